@@ -1,0 +1,5 @@
+"""``python -m fewterms``."""
+
+from fewterms.cli import main
+
+main()

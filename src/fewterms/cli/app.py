@@ -1,0 +1,78 @@
+"""The commands, and the one place where errors and warnings become lines on standard error."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from fewterms import __version__
+from fewterms.cli.options import flattened
+from fewterms.cli.printing import tell, tell_once
+from fewterms.errors import ConvergenceWarning, DataWarning, InputError
+from fewterms.notices import LOGGER
+
+_COMMANDS = ("fit", "ridge", "curves", "graph", "monitor", "predict", "track", "export", "simulate")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"fewterms {__version__}")
+        raise typer.Exit
+
+
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find small, readable models in sensor data."""
+
+
+def build(arguments: Sequence[str] = ()) -> typer.Typer:
+    """The application, with only the command that ``arguments`` name, if they name one."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_about)
+    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        app.command(name)(flattened(getattr(import_module(f"fewterms.cli.{name}"), name)))
+    return app
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell_once(record.getMessage())
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit: with 2 for bad input, and 130 for Ctrl-C."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    tell_once.cache_clear()
+    LOGGER.handlers, LOGGER.level = [_Notices()], logging.INFO
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: tell_once(f"Note: {message}")
+            for category in (DataWarning, ConvergenceWarning):
+                warnings.simplefilter("always", category)
+            try:
+                build(arguments)(arguments, prog_name="fewterms")
+            finally:
+                sys.stdout.flush()
+    except InputError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        tell("Error: out of memory. Use fewer inputs, or a lower degree.")
+        sys.exit(2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing more to flush
+        sys.exit(141)

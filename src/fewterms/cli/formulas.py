@@ -1,0 +1,125 @@
+"""What `fit` and `ridge` share: their columns, their test, and the summary of a formula."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewterms.cli.options import Fitting
+from fewterms.cli.printing import number, table
+from fewterms.cli.session import Session, column_list
+from fewterms.fitting.design import Design, design_of
+from fewterms.fitting.evaluation import COVERAGE, Evaluation, evaluate
+from fewterms.models.formula import Formula
+from fewterms.models.polynomial import Evidence, PolynomialModel
+from fewterms.models.ridge import RidgeModel
+
+_SPIKY = 0.5  # share of the squared error in the worst 1% of the rows; Gaussian noise has 0.08
+_MOST_SIZES = 16  # rows of the table of sizes
+
+
+def design_from(
+    work: Session,
+    data: Sequence[str],
+    target: str,
+    inputs: list[str] | None,
+    weights: str | None,
+    fitting: Fitting,
+) -> Design:
+    """The table and columns that the options name."""
+    opened = work.table(data)
+    present = opened.names()
+    targets = column_list(target, present) or [target]
+    chosen = None if inputs is None else column_list(inputs, present)
+    excluded = column_list(fitting.exclude, present)
+    return design_of(
+        opened, targets[0] if len(targets) == 1 else targets, chosen, weights, excluded
+    )
+
+
+def tested(work: Session, model: Formula, fitting: Fitting) -> Evaluation | None:
+    """The model's results on ``--test``."""
+    return evaluate(model, work.source(fitting.test), work.runner.client) if fitting.test else None
+
+
+def summary(model: Formula, test: Evaluation | None) -> list[str]:
+    """For each target: the equation, its terms, its errors and how its size was chosen."""
+    lines: list[str] = []
+    for k, equation in enumerate(model.equations):
+        evidence = model.evidence[k] if isinstance(model, PolynomialModel) else None
+        lines += ["", equation.text(model.names), "", *_terms(model, k, evidence), ""]
+        lines += [_origin(model, k), *_errors(model, k, evidence, test)]
+        if evidence is not None:
+            lines += ["", *_sizes(evidence, len(equation.terms))]
+    if test is not None:
+        lines += [
+            "",
+            f"{test.outside_share:.1%} of the test rows have inputs unlike those it was fitted on.",
+        ]
+        lines += filter(None, [test.advice()])
+    return lines[1:]
+
+
+def _terms(model: Formula, k: int, evidence: Evidence | None) -> list[str]:
+    equation = model.equations[k]
+    columns = {
+        "Term": [equation.term_text(term, model.names) for term in [(), *equation.terms]],
+        "Coefficient": equation.printed_numbers(),
+        "Std. error": [number(error, 2) for error in equation.standard_errors],
+    }
+    if evidence is not None:
+        columns["Share"] = [f"{share:+.1%}" for share in evidence.shares]
+    return table(list(columns), zip(*columns.values(), strict=True))
+
+
+def _origin(model: Formula, k: int) -> str:
+    rows = f"fitted on {model.record.n_rows:,} rows"
+    if isinstance(model, PolynomialModel):
+        return f"{len(model.equations[k].terms)} of {model.n_candidates - 1:,} candidate terms, {rows}."
+    assert isinstance(model, RidgeModel)
+    chosen = (
+        f" (the best of {len(model.alphas)} on held-out stretches)" if len(model.alphas) else ""
+    )
+    return f"Ridge with alpha {model.alpha:.4g}{chosen}, {rows}."
+
+
+def _errors(
+    model: Formula, k: int, evidence: Evidence | None, test: Evaluation | None
+) -> list[str]:
+    equation, assessment = model.equations[k], model.assessment.get()
+    lines = [f"RMSE {number(equation.rmse)} on those rows (R^2 {equation.r_squared:.4f})."]
+    if not np.isnan(held_out := assessment.held_out_rmse[k]):
+        linear = evidence and evidence.linear_held_out_rmse
+        beside = f"; a linear fit of all inputs has {number(linear)}" if linear else ""
+        lines.append(f"RMSE {number(held_out)} on held-out stretches{beside}.")
+        lines.append(
+            f"{COVERAGE:.0%} of the held-out errors are within {number(assessment.half_widths(COVERAGE)[k])}."
+        )
+    if test is not None:
+        lines.append(
+            f"RMSE {number(test.rmse[k])} on {test.n_rows:,} test rows, "
+            f"of which the {COVERAGE:.0%} band covers {test.coverage[k]:.1%}."
+        )
+    if isinstance(model, PolynomialModel) and evidence and model.settings.loss == "squared":
+        if evidence.worst_share > _SPIKY and equation.rmse > 1e-9 * equation.spread:
+            lines.append(
+                f"The worst 1% of the rows carry {evidence.worst_share:.0%} of the squared error. "
+                "If they are spikes in the target, use --loss huber."
+            )
+    return lines
+
+
+def _sizes(evidence: Evidence, chosen: int) -> list[str]:
+    sizes = evidence.sizes
+    stride = -(-len(sizes.fitted) // _MOST_SIZES)
+    shown = [size for size in range(len(sizes.fitted)) if size % stride == 0 or size >= chosen]
+    rows = (
+        [
+            str(size),
+            number(sizes.fitted[size]),
+            number(sizes.held_out[size]),
+            "<- chosen" * (size == chosen),
+        ]
+        for size in shown
+    )
+    title = f"RMSE by number of terms, on the {sizes.n_rows:,} rows that chose it:"
+    return [title, *table(["Terms", "Fitted", "Held out", ""], rows, 0)]

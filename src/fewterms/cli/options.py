@@ -1,0 +1,105 @@
+"""Options that several commands share, each declared once."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Data = Annotated[
+    list[str],
+    Argument(
+        metavar="DATA...",
+        help="CSV, TSV, Parquet or xlsx files, globs, folders or URLs; - is standard input.",
+    ),
+]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file, as --out writes it.")]
+Target = Annotated[str, Option(metavar="COL", help="The column to explain; several as A,B.")]
+Inputs = Annotated[
+    list[str] | None, Option(metavar="A,B", help="The columns to use. Default: all numbers.")
+]
+Weights = Annotated[str | None, Option(metavar="COL", help="The column of the rows' weights.")]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Columns to copy to the output. Default: the timestamp."),
+]
+TableOut = Annotated[
+    str | None,
+    Option(
+        "--out", metavar="FILE", help="A .csv or .parquet file. Default: CSV on standard output."
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read DATA, and where."""
+
+    where: Annotated[
+        list[str] | None, Option(metavar="COND", help="Use only rows such as 'load > 10'.")
+    ] = None
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="WORD", help="A word for a missing value, such as 'Bad Input'."),
+    ] = None
+    separator: Annotated[
+        str | None, Option(metavar="CHAR", help="Between cells, or 'tab'. Default: worked out.")
+    ] = None
+    decimal: Annotated[
+        str | None, Option(metavar="CHAR", help="The decimal mark. Default: worked out.")
+    ] = None
+    header_line: Annotated[
+        int | None, Option(metavar="N", help="The line with the names; 0 if there is none.")
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    query: Annotated[
+        str | None, Option(metavar="SQL", help="Read this query; DATA is then a database URL.")
+    ] = None
+    order_by: Annotated[
+        str | None, Option(metavar="COL", help="The column that orders the query's rows in time.")
+    ] = None
+    partition_on: Annotated[
+        str | None, Option(metavar="COL", help="Read the query in ranges of this column.")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What every fitting command takes besides."""
+
+    exclude: Annotated[list[str] | None, Option(metavar="A,B", help="Columns not to use.")] = None
+    test: Annotated[
+        list[str] | None, Option(metavar="DATA", help="Other data to measure the model on.")
+    ] = None
+    out: Annotated[str | None, Option(metavar="FILE", help="Save the model here.")] = None
+    report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML report here.")] = None
+    json: Annotated[bool, Option("--json", help="Print the model file instead of the summary.")] = (
+        False
+    )
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with each dataclass parameter spread into its fields, as Typer needs them."""
+    own = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        grouped = {
+            name: groups[name](*(values.pop(field) for field in fields[name])) for name in groups
+        }
+        command(**values, **grouped)
+
+    parameters = [p for p in own if p.name not in groups] + [
+        p for f in fields.values() for p in f.values()
+    ]
+    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

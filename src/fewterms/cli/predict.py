@@ -1,0 +1,50 @@
+"""``fewterms predict``."""
+
+from importlib import import_module
+from typing import Annotated
+
+from typer import Option
+
+from fewterms.cli.options import Data, Keep, ModelFile, Reading
+
+# Each has ``write_predictions(model, work, data, keep, out)``, which returns lines to sum up with.
+_WRITERS = {
+    "polynomial": "predict_formula",
+    "ridge": "predict_formula",
+    "narx": "predict_narx",
+    "curves": "predict_curves",
+    "graph": "predict_graph",
+    "kronecker": "predict_graph",
+    "monitor": "predict_monitor",
+}
+
+
+def predict(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    keep: Keep = None,
+    out: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="A .csv or .parquet file, or a folder/ of Parquet. Default: CSV on standard output.",
+        ),
+    ] = None,
+) -> None:
+    """Apply a saved model to new rows."""
+    from fewterms.cli.printing import tell
+    from fewterms.cli.session import session
+    from fewterms.errors import InputError
+    from fewterms.models.files import load
+
+    loaded = load(model)
+    if loaded.kind not in _WRITERS:
+        raise InputError(
+            f"{model} holds a {loaded.kind} model, which fewterms predict doesn't run."
+        )
+    with session(reading, [model, *data], [out]) as work:
+        writer = import_module(f"fewterms.cli.{_WRITERS[loaded.kind]}")
+        lines = writer.write_predictions(loaded, work, data, keep, out)
+    for line in lines:
+        tell(line)

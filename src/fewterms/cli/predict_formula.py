@@ -1,0 +1,33 @@
+"""``fewterms predict`` for a ridge or polynomial model."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fewterms.cli.session import Session, kept_columns, write_table
+from fewterms.errors import InputError
+from fewterms.models.formula import Formula
+from fewterms.output.predictions import Counts, predicted_columns, write_partitioned
+
+
+def write_predictions(
+    model: Formula, work: Session, data: Sequence[str], keep: list[str] | None, out: str | None
+) -> list[str]:
+    """Stream the predictions to ``out``, and sum them up."""
+    table = work.table(data)
+    selection = replace(model.selection, labels=kept_columns(table, keep))
+    if out is not None and (out.endswith(("/", os.sep)) or "://" in out or os.path.isdir(out)):
+        counts = write_partitioned(model, table, selection, out)
+    elif table.runner.client is not None:
+        raise InputError("On a cluster the workers write the predictions. Pass --out FOLDER/.")
+    else:
+        counts = Counts()
+        write_table(predicted_columns(model, table.blocks(selection), counts), out)
+    n_predicted = counts.n_rows - counts.n_missing
+    lines = [
+        f"Predicted {n_predicted:,} rows. In {counts.n_outside:,} ({counts.n_outside / max(n_predicted, 1):.1%}) "
+        "the inputs are unlike those that the model was fitted on, so valid is 0."
+    ]
+    if counts.n_missing:
+        lines.append(f"{counts.n_missing:,} more rows miss an input, and have no prediction.")
+    return lines

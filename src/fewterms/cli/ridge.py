@@ -1,0 +1,40 @@
+"""``fewterms ridge``."""
+
+from typing import Annotated
+
+from typer import Option
+
+from fewterms.cli.options import Data, Fitting, Inputs, Reading, Target, Weights
+from fewterms.errors import InputError
+
+
+def ridge(
+    data: Data,
+    target: Target,
+    reading: Reading,
+    fitting: Fitting,
+    inputs: Inputs = None,
+    alpha: Annotated[
+        str, Option(metavar="NUMBER|auto", help="The penalty; auto cross-validates it.")
+    ] = "1",
+    weights: Weights = None,
+    intercept: Annotated[bool, Option(help="Fit a constant.")] = True,
+    normalize: Annotated[
+        bool, Option("--normalize", help="Penalise all inputs alike, whatever their units.")
+    ] = False,
+) -> None:
+    """Fit a linear model to a table of any size, in one pass."""
+    from fewterms.cli.formulas import design_from, summary, tested
+    from fewterms.cli.session import deliver, fitting_session
+    from fewterms.fitting.ridge import fit_ridge
+    from fewterms.fitting.ridge_choice import RidgeSettings
+
+    try:
+        penalty = None if alpha.lower() == "auto" else float(alpha)
+    except ValueError:
+        raise InputError(f"--alpha must be a number such as 0.5, or auto; got {alpha!r}.") from None
+    settings = RidgeSettings(penalty, intercept=intercept, normalize=normalize)
+    with fitting_session(data, reading, fitting) as work:
+        model = fit_ridge(design_from(work, data, target, inputs, weights, fitting), settings)[0]
+        lines = summary(model, tested(work, model, fitting))
+    deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))

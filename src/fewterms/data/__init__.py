@@ -1,0 +1,1 @@
+"""A source becomes partitions, and a partition becomes blocks of float64."""

@@ -1,0 +1,131 @@
+"""Arrow columns as float64, for every source that arrives as Arrow."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fewterms.arrays import Floats
+from fewterms.data.cells import Cells, stray_word
+from fewterms.data.names import locate
+from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows, side_by_side
+from fewterms.errors import InputError
+
+_LOOK = 1000  # distinct values that tell what a column of text holds
+
+
+class ArrowPartition(Partition):
+    """A partition whose reader gives Arrow record batches."""
+
+    cells: Cells
+
+    @abstractmethod
+    def fields(self) -> pa.Schema:
+        """The columns and their types."""
+
+    @abstractmethod
+    def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
+        """Read these columns, which are distinct and spelled as in `fields`."""
+
+    def names(self) -> list[str]:
+        return list(self.fields().names)
+
+    def schema(self) -> Schema:
+        fields = self.fields()
+        kinds = {field.name: typed_kind(field.type) for field in fields}
+        if text := [name for name, kind in kinds.items() if kind is None]:
+            for record in self.records(text):
+                kinds |= {name: kind_of(record[name], self.cells) for name in text}
+                break
+        return [(name, kinds[name] or Kind.EMPTY) for name in fields.names]
+
+    def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
+        present = self.names()
+        own = [present[i] for i in locate([*numbers, *labels], present, self.name)]
+        start, size = 0, block_rows(len(numbers))
+        for record in self.records(list(dict.fromkeys(own)) or present[:1]):
+            columns = [
+                to_numbers(record[name], self.cells, self.name, name, start)
+                for name in own[: len(numbers)]
+            ]
+            for first in range(0, record.num_rows, size):
+                n_rows = min(size, record.num_rows - first)
+                values = side_by_side([column[first : first + size] for column in columns], n_rows)
+                yield Batch(
+                    values, [record[name].slice(first, size) for name in own[len(numbers) :]]
+                )
+            start += record.num_rows
+
+
+def typed_kind(dtype: pa.DataType) -> Kind | None:
+    """What a column of this type holds, or None if that depends on its text."""
+    types = pa.types
+    if types.is_dictionary(dtype):
+        return typed_kind(dtype.value_type)
+    if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
+        return None
+    if types.is_integer(dtype) or types.is_floating(dtype):
+        return Kind.NUMBER
+    if types.is_boolean(dtype) or types.is_decimal(dtype):
+        return Kind.NUMBER
+    if types.is_null(dtype):
+        return Kind.EMPTY
+    return Kind.DATE if types.is_temporal(dtype) else Kind.TEXT
+
+
+def kind_of(column: Labels, cells: Cells) -> Kind:
+    """What a column holds."""
+    return typed_kind(column.type) or cells.kind(
+        column.cast(pa.string()).drop_null().unique()[:_LOOK].to_pylist()
+    )
+
+
+def to_numbers(column: Labels, cells: Cells, source: str, name: str, start: int = 0) -> Floats:
+    """A column as float64, with NaN for nulls. ``start`` is its first row, for messages."""
+    kind = typed_kind(column.type)
+    if kind is None:
+        coded = column.cast(pa.string()).fill_null("").dictionary_encode()
+        words = coded.dictionary.to_pylist()
+        numbers, codes = [cells.number(word) for word in words], _view(coded.indices, np.int32)
+        if None in numbers:
+            code = numbers.index(None)
+            row = start + int(np.argmax(codes == code)) + 1
+            raise stray_word(f"{source}, row {row:,}", name, words[code])
+        return np.array(numbers, dtype=np.float64)[codes]
+    if kind not in (Kind.NUMBER, Kind.EMPTY):
+        raise InputError(
+            f"Column {name!r} of {source} holds {kind.value} ({column.type}), not numbers. "
+            "Convert it to numbers, or leave it out."
+        )
+    if pa.types.is_decimal(column.type):
+        column = column.cast(pa.string())  # the direct cast is not correctly rounded
+    if column.type != pa.float64():
+        column = column.cast(pa.float64(), safe=False)
+    values: Floats = _view(column, np.float64)
+    if column.null_count:
+        bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
+        values = np.where(bits[column.offset : column.offset + len(column)], values, np.nan)
+    return values
+
+
+def from_objects(values: Sequence[Any]) -> Labels:
+    """Python objects as an Arrow array; as text, if they are of mixed types."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
+
+
+def _view(column: Labels, dtype: type) -> Any:
+    # `to_numpy` imports pandas where it is installed, which takes longer than a small fit.
+    if not len(column):
+        return np.empty(0, dtype)
+    return np.frombuffer(column.buffers()[1], dtype, column.offset + len(column))[column.offset :]
+
+
+def joined(parts: Sequence[Labels]) -> Labels:
+    """Parts of a column as one. From a database their types can differ, and are widened."""
+    tables = [pa.table({"column": part}) for part in parts or [pa.nulls(0)]]
+    return pa.concat_tables(tables, promote_options="permissive")["column"].combine_chunks()

@@ -1,0 +1,113 @@
+"""The unit of work: some rows of the columns that a job selected, as float64."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import Bools, Floats, Ints
+from fewterms.data.partition import Labels
+from fewterms.errors import InputError
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which columns to read. With ``lags``, input i is its column ``lags[i]`` rows earlier."""
+
+    inputs: tuple[str, ...]
+    targets: tuple[str, ...] = ()
+    weight: str | None = None
+    lags: tuple[int, ...] = ()
+    time: str | None = None
+    step: float | None = None  # the usual time from one row to the next
+    labels: tuple[str, ...] = ()
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The inputs, the targets and the weight, in the order of a block's columns."""
+        return self.inputs + self.targets + (() if self.weight is None else (self.weight,))
+
+    def narrowed(self, inputs: Sequence[int]) -> "Selection":
+        """The selection with only the inputs at these positions."""
+        lags = tuple(self.lags[i] for i in inputs) if self.lags else ()
+        return replace(self, inputs=tuple(self.inputs[i] for i in inputs), lags=lags)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows with their positions in the whole source. The arrays may be the caller's own."""
+
+    positions: Ints
+    X: Floats
+    Y: Floats
+    weights: Floats | None
+    selection: Selection
+    source: str
+    labels: Sequence[Labels] = ()
+    history: Ints | None = None  # with lags: how many rows lead up to each without a break
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def rows(self, kept: slice | Ints | Bools) -> "Block":
+        """Some of the rows."""
+        weights = None if self.weights is None else self.weights[kept]
+        history = None if self.history is None else self.history[kept]
+        labels = [column.take(np.arange(len(self))[kept]) for column in self.labels]
+        X, Y = self.X[kept], self.Y[kept]
+        return Block(
+            self.positions[kept], X, Y, weights, self.selection, self.source, labels, history
+        )
+
+    def narrowed(self, inputs: Sequence[int]) -> "Block":
+        """The block with only the inputs at these positions."""
+        return replace(self, X=self.X[:, list(inputs)], selection=self.selection.narrowed(inputs))
+
+    def at(self, positions: Ints) -> "Block":
+        """The rows at those of these ascending positions that it has."""
+        if not len(self):
+            return self
+        first, last = np.searchsorted(positions, [self.positions[0], self.positions[-1] + 1])
+        found = np.searchsorted(self.positions, positions[first:last])
+        return self.rows(found[self.positions[found] == positions[first:last]])
+
+    def missing(self) -> Bools:
+        """Which values are missing, by row and by `Selection.numbers`. Infinity is an error."""
+        parts = [self.X, self.Y] if self.weights is None else [self.X, self.Y, self.weights]
+        values = np.column_stack(parts)
+        refuse_infinity(values, self.selection.numbers, self.source)
+        return np.isnan(values)
+
+    def usable(self) -> "Block":
+        """The rows with no missing value and a weight above zero."""
+        with np.errstate(all="ignore"):
+            finite = np.isfinite(self.X.sum() + self.Y.sum())
+        kept = np.ones(len(self), dtype=bool) if finite else ~self.missing().any(axis=1)
+        if self.weights is not None:
+            kept &= self.weights > 0
+        return self if kept.all() else self.rows(kept)
+
+
+def stacked(blocks: Sequence[Block]) -> Block:
+    """Blocks, of which there is at least one, as one."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+
+    def joined(field: str) -> Any:
+        parts = [getattr(block, field) for block in blocks]
+        return None if parts[0] is None else np.concatenate(parts)
+
+    arrays = {field: joined(field) for field in ("positions", "X", "Y", "weights", "history")}
+    return replace(first, labels=(), **arrays)
+
+
+def refuse_infinity(values: Floats, names: Sequence[str], source: str) -> None:
+    """Raise the error for the first column of ``values`` that holds an infinity, if one does."""
+    infinite = np.isinf(values).any(axis=0)
+    if infinite.any():
+        raise InputError(
+            f"{source} has infinity in column {names[int(infinite.argmax())]!r}. "
+            "Correct it, or leave the cell empty (NaN) so that its row is left out."
+        )

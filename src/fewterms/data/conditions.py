@@ -1,0 +1,72 @@
+"""Simple conditions on rows, such as ``load > 10 and mode == run``. Parsed, never evaluated."""
+
+import operator
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import Bools
+from fewterms.errors import InputError
+
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "!=": operator.ne,
+    "==": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+_OPERAND = r"""\s*("[^"]*"|'[^']*'|`[^`]*`|[^<>=!]+?)\s*"""
+_CONDITION = re.compile(rf"{_OPERAND}({'|'.join(_COMPARISONS)}){_OPERAND}(?:\sand\s|&&?|$)", re.I)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A column compared with a number or, for equality alone, with a word."""
+
+    column: str
+    comparison: str
+    value: float | str
+
+    def holds(self, column: Any) -> Bools:
+        """For each row. A missing value meets no condition."""
+        compare = _COMPARISONS[self.comparison]
+        if isinstance(self.value, float):
+            return np.asarray(compare(column, self.value) & ~np.isnan(column))
+        words = (str(word or "").strip().casefold() for word in column.cast("string").to_pylist())
+        value = self.value.casefold()
+        return np.array([bool(word) and compare(word, value) for word in words], dtype=bool)
+
+
+def parse_conditions(texts: Iterable[str]) -> tuple[Condition, ...]:
+    """Conditions that must all hold."""
+    conditions = []
+    for text in texts:
+        at = 0
+        while at < len(text) or not at:
+            match = _CONDITION.match(text, at) if len(text) <= 1000 else None
+            value = _value(match[3]) if match else ""
+            if not match or (isinstance(value, str) and match[2][0] in "<>"):
+                raise InputError(
+                    f"Can't read the condition {text[:80]!r}. Write a column, a comparison "
+                    "(< <= > >= == !=) and a number, as in 'load > 10'; join several with 'and'. "
+                    "Text can be compared with == and !=."
+                )
+            conditions.append(Condition(_unquoted(match[1]), match[2], value))
+            at = match.end()
+    return tuple(conditions)
+
+
+def _value(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return _unquoted(text)
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'`" else text

@@ -1,0 +1,39 @@
+"""A Dask frame as partitions. On a cluster, its own tasks feed ours."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fewterms.data.cells import Cells
+from fewterms.data.memory import from_pandas
+from fewterms.data.partition import Batch, Partition, Schema
+
+
+class DaskPart(Partition):
+    """One partition. It travels without ``delayed``; the cluster hands it ``frame`` instead."""
+
+    def __init__(self, delayed: Any, names: list[str], cells: Cells, number: int) -> None:
+        self.delayed, self.frame = delayed, None
+        self._names, self._cells, self.continues = names, cells, number > 0
+        self.name = f"Partition {number} of the Dask frame"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"delayed": None}
+
+    def _loaded(self) -> Partition:
+        frame = self.delayed.compute(scheduler="sync") if self.frame is None else self.frame
+        return from_pandas(frame, self._cells, self.name)
+
+    def names(self) -> list[str]:
+        return self._names
+
+    def schema(self) -> Schema:
+        return self._loaded().schema()
+
+    def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
+        return self._loaded().batches(numbers, labels)
+
+
+def from_dask(frame: Any, cells: Cells) -> list[Partition]:
+    """The partitions of a Dask frame."""
+    names = [str(name) for name in frame.columns]
+    return [DaskPart(part, names, cells, i) for i, part in enumerate(frame.to_delayed())]

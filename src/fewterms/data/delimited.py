@@ -1,0 +1,188 @@
+"""CSV and its relatives, read in chunks of whole lines.
+
+Arrow parses a chunk that is regular. One that isn't (a blank or short row, a word, a thousands
+separator) goes cell by cell through `Layout`, which is where such things are decided and reported.
+"""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from typing import IO
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from fewterms.arrays import Floats
+from fewterms.data.arrow import to_numbers
+from fewterms.data.layout import Line
+from fewterms.data.partition import Batch, side_by_side
+from fewterms.data.sheets import HEAD_LINES, Sheet
+from fewterms.errors import InputError
+
+MAX_LINE = 2**22  # characters
+
+_SEPARATORS = "\t;|, "  # the first that fits wins, so "1,5;2,5" isn't split at its commas
+_CHUNK = 2**23  # characters
+_TAIL = 12  # lines at the end, which may be cut short or a footer
+
+
+class Delimited(Sheet):
+    """A text file with one row a line."""
+
+    @contextmanager
+    def _bytes(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
+        with self.file.open() as stream:
+            zipped = stream.read(2) == b"\x1f\x8b"
+            stream.seek(0)
+            yield gzip.GzipFile(fileobj=stream) if zipped else stream
+
+    @cached_property
+    def _encoding(self) -> str:
+        with self._bytes() as stream:
+            start = stream.read(2**16)
+        if b"\0" not in start:
+            start = start[: start.rfind(b"\n") + 1] or start  # not in the middle of a character
+        known = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+        match = charset_normalizer.from_bytes(start, cp_isolation=known, threshold=1.0).best()
+        if match is None or "\0" in str(match):
+            raise InputError(f"{self.name} is not a table. Save it as CSV, Parquet or xlsx.")
+        return match.encoding.replace("utf_8", "utf_8_sig")
+
+    @contextmanager
+    def _text(self) -> Iterator[IO[str]]:
+        encoding = self._encoding
+        with self._bytes() as stream, io.TextIOWrapper(stream, encoding, "replace") as text:
+            yield text
+
+    def _line(self, text: IO[str]) -> str:
+        line = text.readline(MAX_LINE)
+        if len(line) == MAX_LINE:
+            raise InputError(
+                f"{self.name} has a line of over {MAX_LINE:,} characters. Is it a table?"
+            )
+        return line
+
+    @cached_property
+    def _separator(self) -> str:
+        if self.options.separator:
+            return self.options.separator
+        lines = self._first_lines()
+        with self.file.reading():
+            return next((s for s in _SEPARATORS if _splits_rows(_split(lines, s, 1))), ",")
+
+    def _first_lines(self) -> list[str]:
+        with self._text() as text:
+            first = list(islice(iter(lambda: self._line(text), ""), 20))
+            wanted = min(HEAD_LINES, 2**20 // max(map(len, first), default=1))
+            wanted += self.options.header_line or 0
+            return first + list(islice(iter(lambda: self._line(text), ""), wanted))
+
+    def head(self) -> Sequence[Line]:
+        with self.file.reading():
+            return list(_split(self._first_lines(), self._separator, 1))
+
+    def size_hint(self, n_columns: int) -> int:
+        packing = 4 if self.file.path.lower().endswith(".gz") else 1
+        return self.file.size() * packing // 6 * n_columns // len(self.names())
+
+    def read(self, numbers: list[int], labels: list[int]) -> Iterator[Batch]:
+        layout = self.layout
+        with self._text() as text:
+            line = layout.first_line
+            for _ in range(line - 1):
+                self._line(text)
+            for chunk, at_end in self._chunks(text):
+                batch = None if at_end else self._regular(chunk, numbers, labels)
+                if batch is None:
+                    lines = _split(io.StringIO(chunk), self._separator, line)
+                    batch = layout.batch(layout.rows(lines, at_end), numbers, labels)
+                line += chunk.count("\n")
+                if len(batch.values):
+                    yield batch
+
+    def _chunks(self, text: IO[str]) -> Iterator[tuple[str, bool]]:
+        """Whole records, and whether they are the last few."""
+        held = ""
+        while more := text.read(_CHUNK):
+            held += more + self._line(text)
+            cut = len(held.rstrip("\n \t,;"))
+            for _ in range(_TAIL):
+                cut = max(held.rfind("\n", 0, cut), 0)
+            if '"' in held:  # a line break may be inside quotes
+                odd, inside = held.count('"', 0, cut) % 2, cut
+                while odd and cut - inside < 2**16 and inside:
+                    before = max(held.rfind("\n", 0, inside), 0)
+                    odd, inside = (odd + held.count('"', before, inside)) % 2, before
+                cut = cut if odd else inside
+            if cut:
+                yield held[: cut + 1], False
+                held = held[cut + 1 :]
+        yield held, True
+
+    def _regular(self, chunk: str, numbers: list[int], labels: list[int]) -> Batch | None:
+        """The chunk as Arrow reads it, or None if it needs a closer look."""
+        layout = self.layout
+        if self._separator == " " or set(numbers) & set(labels):
+            return None
+        numeric, textual = ([str(layout.positions[i]) for i in part] for part in (numbers, labels))
+        trailing = [str(i) for i in range(layout.positions[-1] + 1, layout.width)]
+        types = dict.fromkeys(textual or ([] if numeric else ["0"]), pa.string())
+        types |= dict.fromkeys(numeric, pa.float64())
+        types |= dict.fromkeys(trailing, pa.null())
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(chunk.encode()),
+                pyarrow.csv.ReadOptions(column_names=[str(i) for i in range(layout.width)]),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._separator, newlines_in_values='"' in chunk
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=layout.cells.missing,
+                    decimal_point=layout.cells.decimal,
+                    check_utf8=False,
+                ),
+            ).combine_chunks()
+        except (pa.ArrowInvalid, ValueError):
+            return None
+        if not table.num_rows:
+            return None
+        columns = [to_numbers(table[name].chunk(0), layout.cells, "", name) for name in numeric]
+        values = side_by_side(columns, table.num_rows)
+        if _may_hide_other_lines(chunk, values, layout.header, self._separator):
+            return None
+        return Batch(values, [table[name].chunk(0) for name in textual])
+
+
+def _may_hide_other_lines(chunk: str, values: Floats, header: list[str], separator: str) -> bool:
+    """Whether blank rows or a repeated header may have been read as rows without numbers."""
+    if values.size and not np.isnan(values[np.isnan(values[:, 0])]).all(axis=1).any():
+        return False
+    blank = re.compile(rf'\n[ \t"{re.escape(separator)}]+\n')
+    longest = max(header, key=len, default="")
+    return bool(blank.search("\n" + chunk) or (longest and longest in chunk))
+
+
+def _split(lines: Iterable[str], separator: str, first: int) -> Iterator[Line]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = first
+    for row in reader:
+        yield number, row
+        number = first + reader.line_num
+
+
+def _splits_rows(lines: Iterable[Line]) -> bool:
+    """Whether most of the later lines have several cells."""
+    rows = [row for _, row in lines if row]
+    later = rows[len(rows) // 2 :]
+    return 2 * sum(len(row) > 1 for row in later) > len(later)

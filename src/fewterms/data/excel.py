@@ -1,0 +1,51 @@
+"""Sheets of Excel workbooks."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from python_calamine import CalamineWorkbook
+
+from fewterms.data.layout import Line
+from fewterms.data.names import listed, locate
+from fewterms.data.partition import Batch
+from fewterms.data.sheets import HEAD_LINES, Sheet
+from fewterms.errors import InputError
+
+
+class Worksheet(Sheet):
+    """One sheet. The format holds at most a million rows, and is read whole."""
+
+    @cached_property
+    def _lines(self) -> list[Line]:
+        with self.file.open() as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+            names = book.sheet_names
+            if self.options.sheet is not None:
+                names = [names[locate([self.options.sheet], names, self.name, "sheet")[0]]]
+            sheets = [book.get_sheet_by_name(name) for name in names]
+            tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[
+                :1
+            ]
+            if len(tables) > 1:
+                raise InputError(
+                    f"{self.name} has several sheets: {listed(sheet.name for sheet in tables)}. "
+                    "Pick one with --sheet (in Python, ft.read(path, sheet=...))."
+                )
+            above = tables[0].start[0] if tables[0].start else 0
+            rows = tables[0].to_python()
+        return [(above + i, [_text(cell) for cell in row]) for i, row in enumerate(rows, 1)]
+
+    def head(self) -> Sequence[Line]:
+        return self._lines[: HEAD_LINES + (self.options.header_line or 0)]
+
+    def size_hint(self, n_columns: int) -> int:
+        return self.file.size() // 4
+
+    def read(self, numbers: list[int], labels: list[int]) -> Iterator[Batch]:
+        layout = self.layout
+        lines = (line for line in self._lines if line[0] >= layout.first_line)
+        yield layout.batch(layout.rows(lines, at_end=True), numbers, labels)
+
+
+def _text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

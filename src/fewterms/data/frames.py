@@ -1,0 +1,66 @@
+"""Data frames other than pandas', which all arrive as Arrow: Polars, lazy or not, and Arrow."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import narwhals as nw
+import pyarrow as pa
+
+from fewterms.data.arrow import ArrowPartition
+from fewterms.data.cells import Cells
+from fewterms.data.partition import Partition
+
+_TASK_VALUES = 2**22
+
+
+class ArrowTable(ArrowPartition):
+    """An Arrow table in memory."""
+
+    def __init__(self, table: pa.Table, cells: Cells, name: str, continues: bool = False) -> None:
+        self._table, self.cells, self.name, self.continues = table, cells, name, continues
+
+    def fields(self) -> pa.Schema:
+        return self._table.schema
+
+    def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
+        batches: list[pa.RecordBatch] = self._table.select(columns).to_batches()
+        return batches
+
+    def count(self) -> int:
+        return int(self._table.num_rows)
+
+
+class LazyPolars(ArrowPartition):
+    """A Polars query, run by its streaming engine."""
+
+    parsed = True
+
+    def __init__(self, query: Any, cells: Cells, name: str) -> None:
+        self._query, self.cells, self.name = query, cells, name
+
+    def fields(self) -> pa.Schema:
+        return self._query.clear().collect().to_arrow().schema
+
+    def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
+        for frame in self._query.select(columns).collect_batches():
+            yield from frame.to_arrow().to_batches()
+
+    def count(self) -> int:
+        return int(nw.from_native(self._query).select(nw.len()).collect().item())
+
+
+def from_frame(source: Any, cells: Cells, name: str) -> list[Partition] | None:
+    """The partitions of a frame, or None if ``source`` isn't one."""
+    if isinstance(source, pa.RecordBatch):
+        source = pa.table(source)
+    frame = nw.from_native(source, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        if frame.implementation.is_polars():
+            return [LazyPolars(source, cells, name)]
+        frame = frame.collect(backend="pyarrow")
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    table = frame.to_arrow()
+    size = max(_TASK_VALUES // max(table.num_columns, 1), 8 * table.num_columns)
+    starts = range(0, max(table.num_rows, 1), size)
+    return [ArrowTable(table.slice(start, size), cells, name, start > 0) for start in starts]

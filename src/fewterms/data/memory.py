@@ -1,0 +1,182 @@
+"""Rows in memory: arrays, dicts of columns and eager data frames. Nothing is copied whole."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from fewterms.arrays import Floats, Ints
+from fewterms.data.cells import Cells
+from fewterms.data.names import locate
+from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows, side_by_side
+from fewterms.errors import InputError
+
+_TASK_VALUES = 2**19  # the least that is worth a task of its own
+_MOST_TASKS = 8
+
+
+class InMemory(Partition):
+    """A partition that can be sliced, and sampled without reading it all."""
+
+    n_rows: int
+    first_row = 0  # of the whole that this is a slice of, for messages
+
+    def __init__(self, name: str, names: Sequence[str], n_rows: int) -> None:
+        self.name, self._names, self.n_rows = name, list(names), n_rows
+
+    def names(self) -> list[str]:
+        return self._names
+
+    def count(self) -> int:
+        return self.n_rows
+
+    def split(self) -> list[Self]:
+        """Slices to share among threads. Their number depends on the size alone."""
+        n_columns = len(self._names)
+        worth = min(self.n_rows * n_columns // _TASK_VALUES, self.n_rows // (4 * n_columns + 1))
+        n_slices = min(2 ** (max(worth, 1).bit_length() - 1), _MOST_TASKS)
+        if n_slices == 1:
+            return [self]
+        slices = []
+        for i in range(n_slices):
+            start, stop = self.n_rows * i // n_slices, self.n_rows * (i + 1) // n_slices
+            part = copy.copy(self)
+            part._narrow(slice(start, stop))
+            part.n_rows, part.first_row, part.continues = stop - start, start, i > 0
+            slices.append(part)
+        return slices
+
+    def _narrow(self, rows: slice) -> None:
+        raise NotImplementedError
+
+
+class Matrix(InMemory):
+    """The columns of a two-dimensional array of numbers."""
+
+    def __init__(self, values: Any, names: Sequence[str], name: str = "X") -> None:
+        super().__init__(name, names, len(values))
+        self._values = values
+
+    def schema(self) -> Schema:
+        return [(name, Kind.NUMBER) for name in self._names]
+
+    def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
+        columns, size = self._columns(numbers), block_rows(len(numbers))
+        label_columns = locate(labels, self._names, self.name) if labels else []
+        for start in range(0, self.n_rows, size):
+            rows = self._values[start : start + size]
+            values = np.asarray(rows[:, columns], dtype=np.float64)
+            yield Batch(values, [_to_arrow(rows[:, i]) for i in label_columns])
+
+    def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
+        return np.asarray(self._values[rows][:, self._columns(numbers)], dtype=np.float64)
+
+    def _columns(self, names: Sequence[str]) -> slice | list[int]:
+        if list(names) == self._names[: len(names)]:
+            return slice(len(names))
+        return locate(names, self._names, self.name)
+
+    def _narrow(self, rows: slice) -> None:
+        self._values = self._values[rows]
+
+
+class Columns(InMemory):
+    """Separate columns: NumPy arrays of numbers, and Arrow arrays of anything else."""
+
+    def __init__(
+        self, names: Sequence[str], columns: Sequence[Any], cells: Cells, name: str
+    ) -> None:
+        super().__init__(name, names, len(columns[0]) if columns else 0)
+        self._columns, self._cells = list(columns), cells
+
+    def schema(self) -> Schema:
+        return [(name, self._kind(i)) for i, name in enumerate(self._names)]
+
+    def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
+        columns, size = self._numbers(numbers), block_rows(len(numbers))
+        others = [_to_arrow(self._columns[i]) for i in locate(labels, self._names, self.name)]
+        for start in range(0, self.n_rows, size):
+            rows = slice(start, min(start + size, self.n_rows))
+            values = side_by_side([column[rows] for column in columns], rows.stop - start)
+            yield Batch(values, [column[rows] for column in others])
+
+    def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
+        return side_by_side([column[rows] for column in self._numbers(numbers)], len(rows))
+
+    def _kind(self, position: int) -> Kind:
+        if isinstance(self._columns[position], np.ndarray):
+            return Kind.NUMBER
+        from fewterms.data.arrow import kind_of
+
+        return kind_of(self._columns[position], self._cells)
+
+    def _numbers(self, names: Sequence[str]) -> list[Any]:
+        columns = [self._columns[i] for i in locate(names, self._names, self.name)]
+        for i, column in enumerate(columns):
+            if not isinstance(column, np.ndarray):
+                from fewterms.data.arrow import to_numbers
+
+                columns[i] = to_numbers(column, self._cells, self.name, names[i], self.first_row)
+        return columns
+
+    def _narrow(self, rows: slice) -> None:
+        self._columns = [column[rows] for column in self._columns]
+
+
+def from_mapping(table: Mapping[Any, Any], cells: Cells, name: str = "The table") -> Columns:
+    """A dict of columns."""
+    columns = [_column(values, f"Column {key!r}") for key, values in table.items()]
+    for key, column in zip(table, columns, strict=True):
+        if len(column) != len(columns[0]):
+            raise InputError(
+                f"Column {key!r} has {len(column):,} rows and {next(iter(table))!r} has "
+                f"{len(columns[0]):,}. All columns must be equally long."
+            )
+    return Columns([str(key) for key in table], columns, cells, name)
+
+
+def from_pandas(frame: Any, cells: Cells, name: str) -> InMemory:
+    """A pandas frame, which hands out its columns faster than narwhals does."""
+    columns = [_column(series, name) for _, series in frame.items()]
+    return Columns([str(key) for key in frame.columns], columns, cells, name)
+
+
+def as_numbers(values: Any, name: str) -> Any:
+    """Anything like an array as one of real numbers, of its own type where it has one."""
+    if hasattr(values, "toarray"):
+        raise InputError(f"{name} is sparse, which isn't supported. Pass {name}.toarray().")
+    if np.ma.isMaskedArray(values):
+        values = values.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O" and hasattr(values, "fillna"):
+            array = np.asarray(values.astype(np.float64))  # pandas' NA becomes NaN
+        if array.dtype.kind in "OUS":
+            array = array.astype(np.float64)
+    except ValueError as error:
+        raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
+    return array
+
+
+def _column(values: Any, name: str) -> Any:
+    if np.ma.isMaskedArray(values):
+        return as_numbers(values, name)
+    array = values.values if hasattr(values, "iloc") else values
+    array = array if hasattr(array, "__arrow_array__") else np.asarray(array)
+    if array.ndim != 1:
+        raise InputError(f"{name} has the shape {array.shape}; it must have one value a row.")
+    if isinstance(array, np.ndarray) and array.dtype.kind in "fiubc":
+        return as_numbers(array, name) if array.dtype.kind == "c" else array
+    return _to_arrow(array)
+
+
+def _to_arrow(column: Any) -> Labels:
+    import pyarrow as pa
+
+    from fewterms.data.arrow import from_objects
+
+    array = column if isinstance(column, pa.Array) else from_objects(column)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

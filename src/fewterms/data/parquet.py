@@ -1,0 +1,69 @@
+"""Parquet files, split by row group."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fewterms.data.arrow import ArrowPartition
+from fewterms.data.cells import Cells
+from fewterms.data.files import File
+from fewterms.data.partition import Partition
+
+_TASK_ROWS = 2**18  # small row groups are read together, up to this
+_MOST_TASKS = 64  # per file, since each reads the footer again
+_BATCH_VALUES = 2**20
+
+
+class ParquetPart(ArrowPartition):
+    """Some row groups of a file, or all."""
+
+    def __init__(self, file: File, cells: Cells, groups: range | None = None) -> None:
+        self._file, self._groups, self.cells, self.name = file, groups, cells, file.name
+        self.continues = bool(groups and groups.start)
+
+    @contextmanager
+    def _open(self) -> Iterator[pq.ParquetFile]:
+        # With a buffer and no pre-buffering, memory doesn't grow with the size of a row group.
+        with self._file.open() as stream:
+            source = stream if self._file.system else self._file.path
+            with pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False) as parquet:
+                yield parquet
+
+    @cached_property
+    def _footer(self) -> tuple[pa.Schema, list[int]]:
+        with self._open() as parquet:
+            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+            schema = parquet.schema_arrow
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
+            fields = [f for f in schema if not (f.name in index and f.name.startswith("__index_"))]
+            return pa.schema(fields), [group.num_rows for group in groups]
+
+    def fields(self) -> pa.Schema:
+        return self._footer[0]
+
+    def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
+        size = max(_BATCH_VALUES // len(columns), 4096)
+        with self._open() as parquet:
+            yield from parquet.iter_batches(size, self._groups, columns, use_threads=False)
+
+    def count(self) -> int:
+        sizes = self._footer[1]
+        return sum(sizes[group] for group in self._groups or range(len(sizes)))
+
+    def split(self) -> list[Partition]:
+        """The file as partitions of whole row groups."""
+        sizes = self._footer[1]
+        target = max(_TASK_ROWS, sum(sizes) // _MOST_TASKS)
+        parts: list[Partition] = []
+        first = n_rows = 0
+        for group, size in enumerate(sizes, 1):
+            n_rows += size
+            if n_rows >= target or group == len(sizes):
+                part = ParquetPart(self._file, self.cells, range(first, group))
+                part._footer = self._footer
+                parts.append(part)
+                first, n_rows = group, 0
+        return parts or [self]

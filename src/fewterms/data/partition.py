@@ -1,0 +1,103 @@
+"""What every kind of source provides: partitions that can be read on their own, anywhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fewterms.arrays import Floats, Ints
+from fewterms.checks import check_choice, check_whole
+from fewterms.errors import InputError
+
+Labels: TypeAlias = Any  # a pyarrow array, whose module is imported only where one is made
+
+
+class Kind(Enum):
+    """What a column holds."""
+
+    NUMBER = "numbers"
+    TEXT = "text"
+    DATE = "dates"
+    EMPTY = "empty"
+
+
+Schema: TypeAlias = list[tuple[str, Kind]]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read tables. `fewterms.read` describes the fields."""
+
+    missing: tuple[str, ...] = ()
+    separator: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("The decimal mark", self.decimal, (None, ".", ","))
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError(f"The separator must be one character; got {self.separator!r}.")
+        if self.header_line is not None:
+            check_whole("The header line", self.header_line, 0, 1000)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows: the columns asked for as numbers, in any layout, and those as they are."""
+
+    values: Floats
+    labels: Sequence[Labels] = ()
+
+
+class Partition(ABC):
+    """Some consecutive rows of a source. It pickles small unless its rows are in memory."""
+
+    name: str  # for messages, so never with a password
+    continues = False  # whether its first row follows the last of the partition before, in time
+    parsed = False  # whether reading is slow enough to keep small results in memory
+    ordered = True  # whether its rows always come in the same order
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The names of the columns, in order."""
+
+    @abstractmethod
+    def schema(self) -> Schema:
+        """The columns, in order, with what they hold."""
+
+    @abstractmethod
+    def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
+        """Read these columns. Missing numbers are NaN. The arrays must not be changed."""
+
+    def count(self) -> int:
+        """The number of rows."""
+        return sum(len(batch.values) for batch in self.batches(()))
+
+    def size_hint(self, n_columns: int) -> int:
+        """Roughly how many values reading ``n_columns`` gives."""
+        return self.count() * n_columns
+
+    def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
+        """These columns at these rows, which ascend."""
+        taken, start = [np.empty((0, len(numbers)))], 0
+        for batch in self.batches(numbers) if len(rows) else ():
+            first, last = np.searchsorted(rows, [start, start + len(batch.values)])
+            taken.append(batch.values[rows[first:last] - start])
+            start += len(batch.values)
+            if last == len(rows):
+                break
+        return np.concatenate(taken)
+
+
+def block_rows(n_columns: int) -> int:
+    """Rows to work on at a time: enough to hide Python's overhead, few enough to stay in cache."""
+    return min(max(2**19 // max(n_columns, 1), 4096), 2**15)
+
+
+def side_by_side(columns: Sequence[Any], n_rows: int) -> Floats:
+    """Columns as one float64 array, each of them contiguous."""
+    return np.array(columns, dtype=np.float64).reshape(len(columns), n_rows).T

@@ -1,0 +1,146 @@
+"""Read partitions as blocks: with positions, conditions, lags, and columns passed beside them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fewterms.arrays import Bools, Floats, Ints
+from fewterms.data.blocks import Block, Selection, refuse_infinity, stacked
+from fewterms.data.conditions import Condition
+from fewterms.data.history import History, lagged
+from fewterms.data.partition import Batch, Partition, side_by_side
+from fewterms.errors import InputError
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A partition in its table: where it starts, and its share of the columns passed as arrays."""
+
+    partition: Partition
+    start: int = 0
+    n_rows: int | None = None
+    beside: Mapping[str, Floats] = field(default_factory=dict)
+
+
+class Reader:
+    """Turns pieces into the blocks of one selection."""
+
+    def __init__(
+        self, selection: Selection, conditions: Sequence[Condition], beside: Sequence[str]
+    ) -> None:
+        self.selection, self._conditions = selection, conditions
+        compared = [c.column for c in conditions if isinstance(c.value, float)]
+        wanted = dict.fromkeys([*selection.numbers, *compared])
+        self.numbers = [name for name in wanted if name not in beside]
+        self.labels = [
+            *selection.labels,
+            *(c.column for c in conditions if isinstance(c.value, str)),
+        ]
+        self.labels += [] if selection.time is None else [selection.time]
+        self._position = {name: i for i, name in enumerate(self.numbers)}
+
+    def blocks(self, pieces: Sequence[Piece]) -> Iterator[Block]:
+        """The rows of consecutive pieces that meet the conditions."""
+        selection = self.selection
+        columns = list(dict.fromkeys(selection.inputs))
+        history = History(max(selection.lags, default=0), len(columns), selection.step)
+        for piece in pieces:
+            source, joins = piece.partition.name, piece.partition.continues
+            for batch, rows in self._batches(piece):
+                kept = self._kept(batch, piece, rows)
+                if not selection.lags:
+                    block = self._block(batch, piece, rows, selection.inputs)
+                else:
+                    block = self._block(batch, piece, rows, columns)
+                    past = block.X if kept is None else np.where(kept[:, None], block.X, np.nan)
+                    padded, reach = history.advance(past, self.times(batch, source), joins, source)
+                    X = lagged(
+                        padded, reach, list(map(columns.index, selection.inputs)), selection.lags
+                    )
+                    block, joins = replace(block, X=X, history=reach), True
+                yield block if kept is None else block.rows(kept)
+
+    def take(self, pieces: Sequence[Piece], positions: Ints) -> tuple[Block, ...]:
+        """The rows at these ascending positions, if they meet the conditions."""
+        if self.selection.lags or self.labels:
+            return tuple(block.at(positions) for block in self.blocks(pieces))
+        blocks = []
+        for piece in pieces:
+            first, last = np.searchsorted(
+                positions, [piece.start, piece.start + (piece.n_rows or 0)]
+            )
+            rows = positions[first:last] - piece.start
+            batch = Batch(piece.partition.take(self.numbers, rows))
+            block, kept = (
+                self._block(batch, piece, rows, self.selection.inputs),
+                self._kept(batch, piece, rows),
+            )
+            blocks.append(block if kept is None else block.rows(kept))
+        return (stacked(blocks),)
+
+    def times(self, batch: Batch, source: str) -> Floats | None:
+        """The selection's time column, in seconds."""
+        if self.selection.time is None:
+            return None
+        from fewterms.data.times import to_seconds
+
+        return to_seconds(batch.labels[-1], source, self.selection.time)
+
+    def _batches(self, piece: Piece) -> Iterator[tuple[Batch, slice]]:
+        start = 0
+        for batch in piece.partition.batches(self.numbers, self.labels):
+            if len(batch.values):
+                rows = slice(start, start := start + len(batch.values))
+                if piece.n_rows is not None and start > piece.n_rows:
+                    break
+                yield batch, rows
+        if piece.n_rows not in (None, start):
+            raise InputError(
+                f"{piece.partition.name} changed while it was read. Try again, or on a copy."
+            )
+
+    def _block(
+        self, batch: Batch, piece: Piece, rows: slice | Ints, inputs: Sequence[str]
+    ) -> Block:
+        selection, source = self.selection, piece.partition.name
+        weights = None
+        if selection.weight is not None:
+            weights = self._pick([selection.weight], batch, piece, rows)[:, 0]
+            refuse_infinity(weights[:, None], [selection.weight], source)
+            if (weights < 0).any():
+                raise InputError(
+                    f"{selection.weight!r} holds negative weights, down to {np.nanmin(weights):g}. "
+                    "Weights must be zero or more."
+                )
+        X, Y = (self._pick(names, batch, piece, rows) for names in (inputs, selection.targets))
+        positions = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        labels = batch.labels[: len(selection.labels)]
+        return Block(positions + piece.start, X, Y, weights, selection, source, labels)
+
+    def _pick(self, names: Sequence[str], batch: Batch, piece: Piece, rows: slice | Ints) -> Floats:
+        """These columns: a view of the batch if they lie side by side in it."""
+        first = self._position.get(names[0], 0) if names else 0
+        if self.numbers[first : first + len(names)] == list(names):
+            return batch.values[:, first : first + len(names)]
+        columns = [
+            piece.beside[name][rows]
+            if name in piece.beside
+            else batch.values[:, self._position[name]]
+            for name in names
+        ]
+        return side_by_side(columns, len(batch.values))
+
+    def _kept(self, batch: Batch, piece: Piece, rows: slice | Ints) -> Bools | None:
+        if not self._conditions:
+            return None
+        words = iter(batch.labels[len(self.selection.labels) :])
+        held = [
+            c.holds(
+                next(words)
+                if isinstance(c.value, str)
+                else self._pick([c.column], batch, piece, rows)[:, 0]
+            )
+            for c in self._conditions
+        ]
+        return np.asarray(np.all(held, axis=0))

@@ -1,0 +1,163 @@
+"""Turn whatever a user passes as a table into partitions."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fewterms.data.cells import Cells
+from fewterms.data.conditions import Condition, parse_conditions
+from fewterms.data.files import File, find_files
+from fewterms.data.memory import Matrix, as_numbers, from_mapping, from_pandas
+from fewterms.data.partition import Partition, ReadOptions
+from fewterms.errors import InputError
+
+_SPLIT_FILES = 32  # with more files than this, a file is small enough a share of the work
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source with options for reading it. Make one with `read`."""
+
+    source: Any
+    options: ReadOptions
+    conditions: tuple[Condition, ...]
+
+
+def read(
+    source: Any,
+    *,
+    where: str | Iterable[str] = (),
+    missing: str | Iterable[str] = (),
+    separator: str | None = None,
+    decimal: str | None = None,
+    header_line: int | None = None,
+    sheet: str | None = None,
+) -> Source:
+    """A source with options, for any fit or prediction. Nothing is read yet.
+
+    Parameters
+    ----------
+    where
+        Conditions such as ``"load > 10"`` that a row must meet to be used.
+    missing
+        Words that stand for a missing value, such as ``"Bad Input"``.
+    separator, decimal, header_line
+        For a file where these can't be worked out. ``header_line=0`` says that there is none.
+    sheet
+        The sheet of a workbook that has several.
+    """
+    words = (missing,) if isinstance(missing, str) else tuple(missing)
+    options = ReadOptions(words, separator, decimal, header_line, sheet)
+    return Source(source, options, parse_conditions([where] if isinstance(where, str) else where))
+
+
+def is_source(data: Any) -> bool:
+    """Whether ``data`` has named columns, as opposed to being an array."""
+    if isinstance(data, list | tuple):
+        return bool(data) and is_source(data[0])
+    if isinstance(data, str | os.PathLike | Source) or hasattr(data, "partition_on"):
+        return True
+    if isinstance(data, Mapping):
+        return not hasattr(data, "toarray")
+    kind = type(data)
+    return hasattr(kind, "columns") or bool(getattr(getattr(data, "dtype", None), "names", None))
+
+
+def default_names(n_columns: int) -> list[str]:
+    """What the columns of an array are called."""
+    return [f"x{i}" for i in range(n_columns)]
+
+
+def array_partitions(X: Any, names: Sequence[str] | None = None) -> list[Partition]:
+    """An array, or a list of arrays with the same columns. ``names`` says what those are."""
+    is_list = isinstance(X, list | tuple) and bool(X) and getattr(X[0], "ndim", 0) == 2
+    parts: list[Partition] = []
+    for item in X if is_list else [X]:
+        array = as_numbers(item, "X")
+        if array.ndim != 2:
+            raise InputError(
+                f"X must be two-dimensional, rows by columns, but its shape is {array.shape}. "
+                "For a single input, pass X.reshape(-1, 1)."
+            )
+        names = default_names(array.shape[1]) if names is None else names
+        if len(names) != array.shape[1]:
+            raise InputError(
+                f"X has {array.shape[1]} columns, where {len(names)} are expected. "
+                "Pass them all and in order, or a table with named columns."
+            )
+        parts += Matrix(array, names).split()
+    return parts
+
+
+def partitions(source: Any, options: ReadOptions, name: str = "The table") -> list[Partition]:
+    """The partitions of any source, in order."""
+    if isinstance(source, Source):
+        if source.conditions:
+            raise InputError(
+                "Conditions hold for a whole source: write ft.read([a, b], where=...)."
+            )
+        return partitions(source.source, source.options, name)
+    if isinstance(source, list | tuple):
+        if not source:
+            raise InputError("The list of sources is empty. Pass at least one table.")
+        items = enumerate(source, 1)
+        return [
+            part
+            for i, item in items
+            for part in partitions(item, options, f"Table {i} of the list")
+        ]
+    if isinstance(source, str | os.PathLike):
+        files = find_files(os.fspath(source))
+        return [part for file in files for part in _file_partitions(file, options, len(files))]
+    cells = Cells(options.decimal or ".", options.missing)
+    if hasattr(type(source), "partitions") and hasattr(source, "partition_on"):
+        return list(source.partitions(cells))
+    if isinstance(source, Mapping):
+        return list(from_mapping(source, cells, name).split())
+    if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+        return list(from_pandas(source, cells, name).split())
+    if fields := getattr(getattr(source, "dtype", None), "names", None):
+        return partitions({field: source[field] for field in fields}, options, name)
+    if hasattr(type(source), "to_delayed"):
+        from fewterms.data.dask_frames import from_dask
+
+        return from_dask(source, cells)
+    from fewterms.data.frames import from_frame
+
+    parts = from_frame(source, cells, name)
+    if parts is None:
+        raise InputError(
+            f"A {type(source).__name__} is not a table. Pass a data frame, a dict of columns, "
+            "a path, ft.sql(...), or a list of those."
+        )
+    return parts
+
+
+def _file_partitions(file: File, options: ReadOptions, n_files: int) -> list[Partition]:
+    # Readers are imported here so that a fit on arrays never pays for Arrow.
+    suffix = os.path.splitext(file.path)[1].lower()
+    magic = b""
+    if n_files == 1:
+        with file.open() as stream:
+            magic = stream.read(4)
+    parts: list[Partition]
+    if suffix in (".parquet", ".parq", ".pq") or magic == b"PAR1":
+        from fewterms.data.parquet import ParquetPart
+
+        whole = ParquetPart(file, Cells(options.decimal or ".", options.missing))
+        parts = whole.split() if n_files <= _SPLIT_FILES else [whole]
+    elif suffix in (".xlsx", ".xlsm", ".xls") or magic == b"PK\x03\x04":
+        from fewterms.data.excel import Worksheet
+
+        parts = [Worksheet(file, options)]
+    else:
+        from fewterms.data.delimited import Delimited
+
+        parts = [Delimited(file, options)]
+    if file.keys:
+        from fewterms.data.hive import WithKeys
+
+        parts = [WithKeys(part, file.keys) for part in parts]
+    return parts

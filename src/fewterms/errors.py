@@ -1,0 +1,37 @@
+"""What fewterms raises and warns with."""
+
+import warnings
+from importlib import import_module
+from inspect import currentframe
+from typing import Any
+
+
+class InputError(ValueError):
+    """Data or settings that can't be used. The message names the cause and the remedy."""
+
+
+class DataWarning(UserWarning):
+    """Rows or columns were left out, or columns can't be told apart."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver stopped before it reached the accuracy asked for."""
+
+
+def require(module: str, purpose: str, extra: str) -> Any:
+    """Import a module that only an extra installs, or say how to get it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{purpose} need the package {module}. From the fewterms folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from None
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn, pointing at the first caller outside the package."""
+    frame, level = currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("fewterms."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,1 @@
+"""scikit-learn classes. Only this package imports scikit-learn."""

@@ -1,0 +1,178 @@
+"""What the estimators share: taking arrays as scikit-learn does, and sources as fewterms does."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewterms.arrays import Floats
+from fewterms.data.blocks import Selection
+from fewterms.data.memory import as_numbers
+from fewterms.data.sources import is_source
+from fewterms.errors import InputError
+from fewterms.fitting.design import Design, design_of
+from fewterms.summaries.table import Table
+from fewterms.summaries.tasks import Runner
+
+
+class TableEstimator(BaseEstimator):  # type: ignore[misc]
+    """An estimator of rows and columns, whose fitted model is ``model_``.
+
+    A frame that was fitted whole, with y as values, is scikit-learn's case: the same columns must
+    come back in the same order. Every other source is matched by name.
+    """
+
+    model_: Any
+    n_features_in_: int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _design(
+        self, X: Any, y: Any, weights: Any, inputs: Sequence[str] | None, client: Any
+    ) -> Design:
+        named = isinstance(y, str) or (
+            isinstance(y, list | tuple) and all(isinstance(n, str) for n in y[:1])
+        )
+        if not is_source(X) or (
+            _is_frame(X) and not _has_names(X) and not named and inputs is None
+        ):
+            X = self._array(X)
+        table = Table.open(X, Runner(client_for(X, client)))
+        design = design_of(table, y if y is None or named else _values(y), inputs, weights)
+        self._whole_frame = _is_frame(X) and not named and inputs is None and not design.set_aside
+        self._named = table.named
+        return replace(design, keeps_constants=True) if self._whole_frame else design
+
+    def _remember(self, inputs: Sequence[str]) -> None:
+        self.n_features_in_ = len(inputs)
+        if self._named:
+            self.feature_names_in_ = np.array(inputs, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def _checked(self, X: Any, by_name: bool = False) -> Any:
+        """New data, as the model takes it."""
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
+        if _is_frame(X) and not by_name:
+            names = [str(name) for name in _column_names(X)]
+            if not (self._named and _has_names(X)) and not set(self.model_.inputs) <= set(names):
+                X = self._array(X)
+            elif self._whole_frame and names != list(self.feature_names_in_):
+                if not set(names) > set(self.feature_names_in_):
+                    validate_data(self, X, reset=False, skip_check_array=True)
+        if is_source(X):
+            return X
+        X = self._array(X)
+        if hasattr(X, "shape") and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
+            )
+        return X
+
+    def _array(self, X: Any) -> Any:
+        if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+            return X
+        if isinstance(X, list | tuple) and X and getattr(X[0], "ndim", 0) == 2:
+            return X
+        if np.ma.isMaskedArray(X):
+            X = as_numbers(X, "X")
+        return check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
+
+
+class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
+    """A regressor on arrays or sources, of one target or several."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _design(
+        self, X: Any, y: Any, weights: Any, inputs: Sequence[str] | None, client: Any
+    ) -> Design:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return super()._design(X, y, weights, inputs, client)
+
+    def predict(self, X: Any, *, client: Any = None) -> Floats:
+        """Predictions for an array or a source; NaN for a row that misses an input in use."""
+        X = self._checked(X)
+        predicted: Floats = self.model_.predict(X, client=client_for(X, client))
+        return predicted
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2 over the rows with no missing value. With a source, y and the weights may be names."""
+        predicted = self.predict(X)
+        return r_squared(column_values(X, y), predicted, column_values(X, sample_weight))
+
+
+def client_for(X: Any, client: Any) -> Any:
+    """The client passed, or the active one for a Dask frame."""
+    if client is None and hasattr(type(X), "to_delayed") and "distributed" in sys.modules:
+        with suppress(ValueError):
+            return sys.modules["distributed"].default_client()
+    return client
+
+
+def column_values(X: Any, column: Any) -> Any:
+    """Values as they are, or those of the source's columns that they name."""
+    names = [column] if isinstance(column, str) else column
+    if not (isinstance(names, list | tuple) and names and isinstance(names[0], str)):
+        return None if column is None else as_numbers(column, "y")
+    return Table.open(X).map(Selection(tuple(names)), lambda block: block.X)
+
+
+def r_squared(measured: Any, predicted: Floats, weights: Any = None) -> float:
+    """scikit-learn's R^2, over the rows with no missing value."""
+    if len(measured) != len(predicted):
+        raise InputError(
+            f"y has {len(measured):,} values for {len(predicted):,} rows. Pass one a row."
+        )
+    measured, predicted = (values.reshape(len(values), -1) for values in (measured, predicted))
+    weights = np.ones(len(measured)) if weights is None else np.ravel(weights)
+    kept = ~np.isnan(np.column_stack([measured, predicted, weights])).any(axis=1)
+    if not kept.any():
+        raise InputError("No row has both a target and a prediction, so there is nothing to score.")
+    return float(r2_score(measured[kept], predicted[kept], sample_weight=weights[kept]))
+
+
+def _is_frame(X: Any) -> bool:
+    """Whether it is one eager data frame, as scikit-learn takes it."""
+    return (
+        is_source(X)
+        and hasattr(X, "shape")
+        and not hasattr(type(X), "to_delayed")
+        and not isinstance(X, np.ndarray)
+    )
+
+
+def _column_names(X: Any) -> Any:
+    return X.column_names if hasattr(type(X), "column_names") else X.columns
+
+
+def _has_names(X: Any) -> bool:
+    return any(isinstance(name, str) for name in _column_names(X))
+
+
+def _values(y: Any) -> Any:
+    """y as it is, unless it is of a kind that scikit-learn has its own words for."""
+    if getattr(getattr(y, "dtype", None), "kind", "") == "c":
+        check_array(y, ensure_2d=False)
+    return y

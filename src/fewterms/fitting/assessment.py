@@ -1,0 +1,86 @@
+"""Calibrate a formula's bands on held-out stretches, and find the region of its inputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fewterms.arrays import Floats, Ints
+from fewterms.data.blocks import Block
+from fewterms.fitting.folds import stretch_splits
+from fewterms.fitting.least_squares import Problem
+from fewterms.models.assessment import COVERAGES, Region
+from fewterms.summaries.moments import Moments
+from fewterms.summaries.survey import spread_positions
+
+N_STRETCHES = 5
+_FLAGGED = 0.01  # share of new rows like the training rows that fall outside the region
+_MOST_CORRELATED = 500  # inputs
+
+
+def calibration_positions(n_rows: int, n_columns: int, seed: int = 0) -> Ints:
+    """The rows to calibrate on: enough to place a 99th percentile within a tenth."""
+    return spread_positions(n_rows, max(min(2**13, 2**20 // n_columns), 2**11), seed)
+
+
+def held_out_errors(
+    folds: Mapping[int, Moments],
+    problem: Problem,
+    sample: Block | None = None,
+    cuts: Ints | None = None,
+    tested: Mapping[int, Moments] | None = None,
+) -> tuple[Floats, Floats]:
+    """By target, the RMSE over all rows, and the quantiles of the absolute errors of ``sample``.
+
+    Each stretch is predicted from the others. With a single one, neither is known. If the
+    errors are to be weighed otherwise than the fit, ``tested`` has the stretches' moments for that.
+    """
+    n_targets = len(next(iter(folds.values())).origin) - len(problem.penalties)
+    squares, weight, errors = np.zeros(n_targets), 0.0, []
+    for fold, train, _ in stretch_splits(folds):
+        test = (tested or folds)[fold]
+        coefs, intercepts = problem.solve_roughly(train)
+        squares, weight = squares + test.squared_errors(coefs, intercepts), weight + test.weight
+        if sample is not None and cuts is not None:
+            rows = sample.rows(np.searchsorted(cuts, sample.positions, side="right") == fold)
+            errors.append(np.abs(rows.Y - rows.X @ coefs - intercepts))
+    quantiles = np.full((n_targets, len(COVERAGES)), np.nan)
+    if sum(map(len, errors)):
+        quantiles = _quantiles(np.concatenate(errors), COVERAGES).T
+    return np.sqrt(squares / weight) if weight else squares * np.nan, quantiles
+
+
+def region_of(X: Floats, variables: Sequence[int]) -> Region:
+    """The region of complete rows X, in time order, whose columns are these inputs."""
+    X = X[~np.isnan(X).any(axis=1)]
+    if len(X) < 2:
+        size = X.shape[1]
+        return Region(tuple(variables), X.sum(axis=0), np.ones(size), np.empty(0), 0.0)
+    correlated = 0 < X.shape[1] <= min(_MOST_CORRELATED, len(X) // 4)
+    # Many short stretches: few long ones would pass a whole season as normal for every other.
+    stretches = np.array_split(np.arange(len(X)), min(len(X), 200))
+    groups = [np.concatenate(stretches[i::10]) for i in range(min(len(X), 10))]
+    parts = (
+        _ellipsoid(np.delete(X, rows, axis=0), correlated).distances(X[rows]) for rows in groups
+    )
+    limit = float(_quantiles(np.concatenate(list(parts)), [1 - _FLAGGED])[0])
+    return replace(_ellipsoid(X, correlated), variables=tuple(variables), limit=limit * (1 + 1e-9))
+
+
+def _ellipsoid(X: Floats, correlated: bool) -> Region:
+    center = X.mean(axis=0)
+    scale = np.maximum(X.std(axis=0), 1e-9 * np.abs(center) + 1e-100)
+    whitening = np.empty(0)
+    if correlated:
+        standard = (X - center) / scale
+        correlation = standard.T @ standard / len(X)
+        np.fill_diagonal(correlation, 1 + 1e-9)  # an exact relation becomes a very thin one
+        whitening = np.tril(np.linalg.inv(np.linalg.cholesky(correlation)))
+    return Region((), center, scale, whitening, 0.0)
+
+
+def _quantiles(values: Floats, levels: Sequence[float]) -> Floats:
+    """Those that a new value stays below with at least these chances, as in conformal prediction."""
+    ranks = np.ceil(np.multiply(levels, len(values) + 1)).astype(np.intp) - 1
+    quantiles: Floats = np.sort(values, axis=0)[ranks.clip(max=len(values) - 1)]
+    return quantiles

@@ -1,0 +1,146 @@
+"""Fit given terms to all rows, and gather the evidence for the equation that results."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from fewterms.arrays import EPSILON, Floats
+from fewterms.data.blocks import Block
+from fewterms.errors import InputError
+from fewterms.fitting.assessment import N_STRETCHES, held_out_errors
+from fewterms.fitting.design import Design
+from fewterms.fitting.expansion import Expansion
+from fewterms.fitting.huber import Reweighting
+from fewterms.fitting.least_squares import Problem, Solution, solve
+from fewterms.models.equation import Equation
+from fewterms.models.polynomial import PERCENTILES
+from fewterms.solvers.monomials.terms import Term, renumbered, variables_of
+from fewterms.summaries.moments import Moments
+from fewterms.summaries.residuals import Residuals, ResidualsOf
+from fewterms.summaries.survey import Survey, Surveyor, stretch_ends
+
+_EXACT_PERCENTILES = 2**21  # rows; beyond this, all but the maximum come from every k-th row
+_N_BATCHES = 1024  # stretches whose scores give the standard errors
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """An equation, and what its passes showed. ``survey`` is of its terms."""
+
+    equation: Equation
+    survey: Survey
+    shares: Floats
+    percentiles: Floats
+    worst_share: float
+    held_out_rmse: float
+    quantiles: Floats
+
+
+def fit_terms(
+    design: Design, terms: list[Term], centers: Floats, sample: Block, robust: bool
+) -> Fitted:
+    """Fit the design's one target, on every row that has the inputs of these terms."""
+    used = variables_of(terms)
+    sample = sample.narrowed(used)
+    expansion = Expansion.suiting(renumbered(terms, used), centers[used], sample.X)
+    plain = replace(design, selection=design.selection.narrowed(used), transform=expansion)
+    cuts, problem = stretch_ends(design.table.n_rows, N_STRETCHES), Problem(np.zeros(len(terms)))
+    weighted = _huber(plain, Reweighting.fitted(expansion, sample), problem) if robust else plain
+    survey = weighted.reduce("Fitting", Surveyor(cuts))
+    solution = solve(weighted, survey.total, problem)
+    residuals = _residuals(weighted, solution, survey.total)
+    errors = _standard_errors(residuals.scores(), solution, survey.total)
+    training = survey.folds
+    if robust:  # the errors that are reported count every row in full
+        survey = plain.reduce("Fitting", Surveyor(cuts))
+        residuals = _residuals(plain, solution, survey.total)
+    held_out, quantiles = held_out_errors(training, problem, expansion(sample), cuts, survey.folds)
+
+    moments = survey.total
+    coefs, intercept = solution.coefs[:, 0], float(solution.intercepts[0])
+    parts = coefs * residuals.magnitudes / moments.weight
+    rmse = (residuals.squares / moments.weight) ** 0.5
+    rounding = 1e3 * EPSILON * float(np.abs(parts).sum())
+    if abs(intercept) <= min(rounding, 10 * rmse + rounding / 100) and rmse <= rounding:
+        intercept = 0.0  # an exact law without a constant
+    parts = np.append(intercept, parts)
+    scales, variances = expansion.term_scales, moments.matrix.diagonal() / moments.weight
+    if not (np.isfinite(scales).all() and scales.all()):
+        raise InputError(
+            "The terms' values are beyond a float's range. Rescale the inputs, or lower the degree."
+        )
+    equation = Equation(
+        design.selection.targets[0],
+        tuple(terms),
+        coefs * scales,
+        intercept,
+        centers,
+        errors * np.append(1.0, scales),
+        np.sqrt(variances + moments.mean**2)[:-1] / scales,
+        float(variances[-1]) ** 0.5,
+        rmse,
+    )
+    shares = parts / (np.abs(parts).sum() or 1.0)
+    return Fitted(
+        equation, survey, shares, *_percentiles(residuals), float(held_out[0]), quantiles[0]
+    )
+
+
+def _huber(design: Design, fit: Reweighting, problem: Problem) -> Design:
+    """The design with the weights at which the Huber fit to all rows settles."""
+    for _ in range(30):
+        moments = replace(design, transform=fit).reduce("Reweighting", Surveyor()).total
+        coefs, intercepts = problem.solve_roughly(moments)
+        before = moments.squared_errors(fit.coefs[:, None], np.array([fit.intercept]))
+        gain = float((before - moments.squared_errors(coefs, intercepts))[0])
+        fit = replace(fit, coefs=coefs[:, 0], intercept=float(intercepts[0]))
+        if gain <= 1e-2 * fit.scale**2 * moments.weight / moments.n_rows + 1e-12 * before[0]:
+            break
+    return replace(design, transform=fit)
+
+
+def _residuals(design: Design, solution: Solution, moments: Moments) -> Residuals:
+    n_rows = design.table.n_rows
+    stretch_rows, stride = -(-n_rows // _N_BATCHES), -(-moments.n_rows // _EXACT_PERCENTILES)
+    coefs, intercept = solution.coefs[:, 0], float(solution.intercepts[0])
+    return design.reduce(
+        "Checking", ResidualsOf(coefs, intercept, moments.mean[:-1], stretch_rows, stride)
+    )
+
+
+def _standard_errors(scores: Floats, solution: Solution, moments: Moments) -> Floats:
+    """Robust to autocorrelation and to uneven noise.
+
+    Each stretch of rows moves the estimate by its own influence. The variance is the sum of the
+    influences' autocovariances, up to the first pair of lags that isn't positive (Geyer, 1992).
+    """
+    assert solution.inverse is not None
+    slopes = solution.inverse.solve(scores[:, 1:].T)
+    influences = np.vstack([scores[:, 0] / moments.weight - moments.mean[:-1] @ slopes, slopes])
+    n_stretches = len(scores)
+    spectrum = np.abs(np.fft.rfft(influences, 2 * n_stretches)) ** 2
+    covariances = np.fft.irfft(spectrum)[:, : n_stretches + n_stretches % 2]
+    pairs = covariances[:, ::2] + covariances[:, 1::2]
+    pairs = np.minimum.accumulate(pairs, axis=1).clip(min=0)
+    variances = np.maximum(2 * pairs.sum(axis=1) - covariances[:, 0], covariances[:, 0])
+    errors: Floats = np.sqrt(variances * moments.n_rows / max(moments.n_rows - len(influences), 1))
+    return errors
+
+
+def _percentiles(residuals: Residuals) -> tuple[Floats, float]:
+    """The relative errors at `PERCENTILES`, and the share of the worst 1% in the squared error."""
+    errors, targets = (
+        np.sort(np.concatenate(part)) for part in (residuals.errors, residuals.targets)
+    )
+
+    def at(ordered: Floats, percentile: float) -> float:
+        place = percentile / 100 * (len(ordered) - 1)
+        return float(np.interp(place % 1, [0, 1], ordered[[int(place), ceil(place)]]))
+
+    typical = at(targets, 50) or float(targets.mean()) or 1.0
+    percentiles = (
+        np.array([*(at(errors, p) for p in PERCENTILES[:-1]), residuals.largest]) / typical
+    )
+    worst = errors[len(errors) - len(errors) // 100 :]
+    return percentiles, float(worst @ worst / (errors @ errors or 1.0))

@@ -1,0 +1,235 @@
+"""Which columns of which table a fit uses, and the survey of them that it starts with."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import EPSILON, Bools, Floats
+from fewterms.data.blocks import Block, Selection
+from fewterms.data.memory import as_numbers
+from fewterms.data.names import listed, locate
+from fewterms.data.partition import Kind
+from fewterms.errors import InputError, warn
+from fewterms.models.record import Record
+from fewterms.summaries.moments import Moments
+from fewterms.summaries.survey import Survey, Surveyor
+from fewterms.summaries.table import Summary, Table
+
+MAX_COLUMNS = 10_000  # of a Gram matrix, which then takes 800 MB
+
+
+@dataclass(frozen=True)
+class Design:
+    """A table and a selection from it, with the blocks passed through ``transform`` if given.
+
+    ``droppable`` says that the inputs weren't named, so that useless ones may be set aside:
+    mostly empty ones and, unless ``keeps_constants``, constant ones.
+    """
+
+    table: Table
+    selection: Selection
+    flat: bool = True
+    droppable: bool = False
+    set_aside: dict[str, str] = field(default_factory=dict)
+    keeps_constants: bool = False
+    transform: Callable[[Block], Block] | None = None
+
+    def prepared(self) -> "Design":
+        """Ready for passes that need positions."""
+        table = self.table.prepared(self.selection)
+        return self if table is self.table else replace(self, table=table)
+
+    def reduce(self, stage: str, summarise: Callable[[Block], Summary]) -> Summary:
+        """One pass over the rows."""
+        if self.transform is not None:
+            summarise = partial(_chained, self.transform, summarise)
+        return self.table.reduce(stage, self.selection, summarise)
+
+    def record(self, survey: Survey, allow_none: bool = False) -> Record:
+        """What the survey says of the rows; an error if none is usable."""
+        counts = zip(self.selection.numbers, survey.missing.tolist(), strict=True)
+        missing = {name: count for name, count in reversed(list(counts)) if count}
+        record = Record(
+            survey.total.n_rows,
+            survey.n_incomplete,
+            dict(reversed(missing.items())),
+            self.set_aside,
+        )
+        if record.n_rows or allow_none:
+            return record
+        if not survey.n_seen:
+            raise InputError(
+                f"No row of {self.table.name} is left by the conditions and lags. Loosen them."
+            )
+        if survey.n_seen > survey.n_incomplete:
+            raise InputError("All weights are zero. Give at least one row a weight above zero.")
+        raise InputError(
+            f"No row is usable: {record.notes()[0]} Leave out the columns that miss most."
+        )
+
+
+def design_of(
+    table: Table,
+    y: Any = None,
+    inputs: str | Sequence[str] | None = None,
+    weights: Any = None,
+    exclude: Sequence[str] = (),
+) -> Design:
+    """Work out the columns. ``y`` and ``weights`` are each names in the table, or values."""
+    present, beside = table.names(), {}
+    targets: list[str] = []
+    if (named := _names(y)) is not None:
+        targets, flat = table.spelled(named), isinstance(y, str)
+    elif y is not None:
+        values = _columns(y, "y")
+        flat = values.ndim == 1
+        values = values.reshape(len(values), 1) if flat else values
+        for name, column in zip(_target_names(y, values.shape[1], flat), values.T, strict=True):
+            targets.append(_unused(name, [*present, *targets]))
+            beside[targets[-1]] = column
+    else:
+        flat = True
+    weight = None
+    if isinstance(weights, str):
+        weight = table.spelled([weights])[0]
+    elif weights is not None:
+        weight = _unused("sample_weight", [*present, *targets])
+        beside[weight] = _weights(weights, table := table.counted())
+    taken = [*targets, *([] if weight is None else [weight])]
+    chosen, set_aside = _choose_inputs(table, inputs, taken, exclude)
+    for target in set(targets) & set(chosen):
+        raise InputError(f"{target!r} is both the target and an input. Take it out of the inputs.")
+    selection = Selection(tuple(chosen), tuple(targets), weight)
+    return Design(
+        table.beside(beside) if beside else table,
+        selection,
+        flat,
+        inputs is None and table.named,
+        set_aside,
+    )
+
+
+def surveyed(design: Design, surveyor: Surveyor) -> tuple[Design, Survey]:
+    """Survey the rows, and set aside inputs that turn out mostly empty, or constant."""
+    if surveyor.with_inputs and len(design.selection.numbers) > MAX_COLUMNS:
+        raise InputError(
+            f"{len(design.selection.numbers):,} columns are more than the limit of {MAX_COLUMNS:,} "
+            "for a table with more rows than columns. Use fewer."
+        )
+    while True:
+        survey = design.reduce("Reading", surveyor)
+        inputs = design.selection.inputs
+        if not design.droppable:
+            return design, survey
+        missing = survey.missing[: len(inputs)]
+        useless, reason = 2 * missing > survey.n_seen, "mostly empty"
+        enough = 2 * survey.total.n_rows > max(survey.n_seen, 2)
+        if not useless.any() and enough and surveyor.with_inputs and not design.keeps_constants:
+            useless, reason = constant(survey.total)[: len(inputs)], "constant"
+        if not useless.any():
+            return design, survey
+        dropped = {inputs[i]: reason for i in np.flatnonzero(useless)}
+        kept = [i for i, name in enumerate(inputs) if name not in dropped]
+        design = replace(
+            design, selection=design.selection.narrowed(kept), set_aside=design.set_aside | dropped
+        )
+        _require_inputs(kept, design.set_aside, design.table)
+        if not missing[useless].any():  # the same rows are complete, so one pass is enough
+            return design, survey.narrowed(kept, len(inputs))
+
+
+def constant(moments: Moments) -> Bools:
+    """Which columns vary by no more than rounding."""
+    return moments.matrix.diagonal() <= moments.weight * np.square(2 * EPSILON * moments.mean)
+
+
+def report(record: Record) -> Record:
+    """Tell the user, once, of the rows and columns that were left out."""
+    if notes := record.notes():
+        warn(" ".join(notes))
+    return record
+
+
+def _choose_inputs(
+    table: Table, inputs: str | Sequence[str] | None, taken: Sequence[str], exclude: Sequence[str]
+) -> tuple[list[str], dict[str, str]]:
+    set_aside = {}
+    if inputs is not None:
+        chosen = table.spelled(
+            [inputs] if isinstance(inputs, str) else [str(name) for name in inputs]
+        )
+        if len(set(chosen)) < len(chosen):
+            twice = next(name for name in chosen if chosen.count(name) > 1)
+            raise InputError(f"The input {twice!r} is listed twice. List it once.")
+        left_out = table.spelled(exclude) if exclude else []
+    elif not table.named:
+        chosen, left_out = table.names(), list(taken)
+    else:
+        schema = table.schema()
+        known = list(dict.fromkeys(name for name, _ in schema))
+        left_out = [*taken, *(known[i] for i in locate(exclude, known, table.name))]
+        chosen = [name for name, kind in schema if kind is Kind.NUMBER]
+        set_aside = {
+            n: kind.value for n, kind in schema if kind is not Kind.NUMBER and n not in left_out
+        }
+    if left_out:
+        chosen = [name for name in chosen if name not in left_out]
+    _require_inputs(chosen, set_aside, table)
+    return chosen, set_aside
+
+
+def _require_inputs(inputs: Sequence[object], set_aside: dict[str, str], table: Table) -> None:
+    if not inputs:
+        reasons = (
+            " ".join(Record(0, set_aside=set_aside).notes())
+            or f"Its columns: {listed(table.names())}."
+        )
+        raise InputError(
+            f"{table.name} has no input left to fit on. {reasons} Pass varying numbers."
+        )
+
+
+def _names(y: Any) -> list[str] | None:
+    if isinstance(y, str):
+        return [y]
+    is_list = isinstance(y, list | tuple) and bool(y) and all(isinstance(name, str) for name in y)
+    return list(y) if is_list else None
+
+
+def _columns(values: Any, name: str) -> Floats:
+    array: Floats = as_numbers(values, name)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise InputError(f"{name} must have one or two dimensions, but its shape is {array.shape}.")
+    return array
+
+
+def _weights(weights: Any, table: Table) -> Floats:
+    array: Floats = as_numbers(weights, "sample_weight")
+    if array.ndim > 1:
+        raise InputError(
+            f"sample_weight must have one value a row, but its shape is {array.shape}."
+        )
+    return array if array.ndim else np.broadcast_to(array, table.n_rows)
+
+
+def _target_names(y: Any, count: int, flat: bool) -> list[str]:
+    names = [getattr(y, "name", None)] if flat else list(getattr(y, "columns", ()))
+    if names and all(isinstance(name, str) and name for name in names):
+        return list(map(str, names))
+    return ["y"] if flat else [f"y{i}" for i in range(count)]
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    known = set(taken)
+    while name in known:
+        name += "_"
+    return name
+
+
+def _chained(
+    first: Callable[[Block], Block], second: Callable[[Block], Summary], block: Block
+) -> Summary:
+    return second(first(block))

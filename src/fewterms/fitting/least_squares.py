@@ -1,0 +1,143 @@
+"""Penalised least squares from moments, with more passes over the rows when digits were lost.
+
+A Gram matrix squares the condition number. If its Cholesky factor shows that this cost too many
+digits, the solution is refined with residuals and gradients in twice the precision. If it cost
+nearly all, a QR pass first gives a factor that is good enough to refine with, and the rank.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fewterms.arrays import EPSILON, Floats, Ints
+from fewterms.errors import ConvergenceWarning, warn
+from fewterms.fitting.design import Design, constant
+from fewterms.solvers.ridge import Inverse, invert_factor, invert_gram, solve_roughly
+from fewterms.summaries.exact import Gradient
+from fewterms.summaries.moments import Factor, Moments
+
+_SMALL = 2**16  # values; up to here another pass costs next to nothing
+_LOSS_IF_SMALL, _LOSS_IF_LARGE = 3e2, 1e6  # factors on the rounding error that call for one
+_LOSS_FOR_QR = 1e11
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The penalty on each coefficient, whether there is an intercept, and the limits on passes."""
+
+    penalties: Floats
+    intercept: bool = True
+    max_passes: int = 1000
+    tolerance: float = np.inf
+
+    def live(self, moments: Moments) -> Ints:
+        """The inputs that can have a coefficient. The others are zero, or the intercept's twins."""
+        dead = constant(moments) if self.intercept else constant(moments) & (moments.mean == 0)
+        return np.flatnonzero(~dead[: len(self.penalties)])
+
+    def intercepts(self, moments: Moments, coefs: Floats) -> Floats:
+        """The best intercepts for these coefficients."""
+        if not self.intercept:
+            return np.zeros(coefs.shape[1])
+        mean = moments.mean
+        return mean[len(coefs) :] - mean[: len(coefs)] @ coefs
+
+    def solve_roughly(self, moments: Moments) -> tuple[Floats, Floats]:
+        """Coefficients and intercepts from the moments alone, good enough to predict with."""
+        n_inputs, products = len(self.penalties), moments.products(self.intercept)
+        gram, cross = products[:n_inputs, :n_inputs], products[:n_inputs, n_inputs:]
+        coefs = solve_roughly(gram, cross, self.penalties, self.live(moments))
+        return coefs, self.intercepts(moments, coefs)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Coefficients ``(n_inputs, n_targets)``, and by target the intercept and ``sum(w r^2)``."""
+
+    coefs: Floats
+    intercepts: Floats
+    squares: Floats
+    inverse: Inverse | None  # unless it was solved in the dual
+
+
+def solve(design: Design, moments: Moments, problem: Problem) -> Solution:
+    """Solve the problem whose first pass over ``design`` gave these moments."""
+    n_inputs, products = len(problem.penalties), moments.products(problem.intercept)
+    gram, cross = products[:n_inputs, :n_inputs], products[:n_inputs, n_inputs:]
+    inverse, loss = invert_gram(gram, problem.penalties, problem.live(moments))
+    passes = 1
+    if loss < _LOSS_FOR_QR:
+        solution = _completed(inverse.solve(cross), inverse, moments, problem)
+        bearable = _LOSS_IF_SMALL if moments.n_rows * n_inputs <= _SMALL else _LOSS_IF_LARGE
+        if loss < bearable and _intercept_loss(solution, moments, problem) < 3 * bearable:
+            return solution
+    elif problem.max_passes > 1:
+        solution, passes = solve_factor(design.reduce("Factoring", Factor.of), problem), 2
+    else:
+        solution = solve_factor(Factor.from_moments(moments), problem)
+    return _refined(design, solution, moments, problem, passes)
+
+
+def solve_factor(factor: Factor, problem: Problem) -> Solution:
+    """Solve from a triangular factor, which needs no second look at the rows."""
+    n_inputs, moments = len(problem.penalties), factor.moments()
+    rows = factor.matrix
+    if not problem.intercept:
+        rows = np.vstack([rows, np.sqrt(factor.weight) * factor.mean])
+    lengths = np.sqrt(moments.products(centred=False).diagonal())
+    inverse, coefs = invert_factor(
+        rows[:, :n_inputs], rows[:, n_inputs:], problem.penalties, problem.live(moments), lengths
+    )
+    squares = np.square(rows[:, n_inputs:] - rows[:, :n_inputs] @ coefs).sum(axis=0)
+    return Solution(coefs, problem.intercepts(moments, coefs), squares, inverse)
+
+
+def _completed(coefs: Floats, inverse: Inverse, moments: Moments, problem: Problem) -> Solution:
+    intercepts = problem.intercepts(moments, coefs)
+    return Solution(coefs, intercepts, moments.squared_errors(coefs, intercepts), inverse)
+
+
+def _intercept_loss(solution: Solution, moments: Moments, problem: Problem) -> float:
+    """By how much the terms that the intercept is a difference of exceed it, and its uncertainty."""
+    if not problem.intercept:
+        return 0.0
+    parts = np.abs(moments.mean[: len(solution.coefs)]) @ np.abs(solution.coefs)
+    noise = np.sqrt(solution.squares / (moments.weight * moments.n_rows))
+    return float((parts / (np.abs(solution.intercepts) + noise + 1e-300)).max())
+
+
+def _refined(
+    design: Design, solution: Solution, moments: Moments, problem: Problem, passes: int
+) -> Solution:
+    coefs, intercepts, inverse = solution.coefs, solution.intercepts, solution.inverse
+    n_inputs, squares = len(coefs), solution.squares
+    assert inverse is not None
+    mean = moments.mean[:n_inputs] * problem.intercept
+    scale = np.sqrt(moments.products(problem.intercept).diagonal() + 1e-300)
+    last = 1.0
+    for _ in range(passes, problem.max_passes):
+        gradient = design.reduce("Refining", partial(Gradient.of, np.vstack([intercepts, coefs])))
+        sums, products = np.vsplit(gradient.products[0], [1])
+        slope = products - problem.penalties[:, None] * coefs - mean[:, None] * sums
+        step, shift = inverse.solve(slope), sums[0] / moments.weight * problem.intercept
+        improvement = np.vecdot(slope, step, axis=0) + shift * sums[0]
+        coefs, intercepts = coefs + step, intercepts + (shift - mean @ step)
+        squares = np.maximum(gradient.squares - improvement, 0)
+        size = float(
+            (
+                np.abs(step).T @ scale[:n_inputs] / (np.abs(coefs).T @ scale[:n_inputs] + 1e-300)
+            ).max()
+        )
+        # Each pass gains as many digits as the last, which predicts the error that is left.
+        accurate = size * size / last < EPSILON / 1e4
+        if (accurate and improvement.max() < problem.tolerance) or size > last / 2:
+            break
+        last = size or 1e-300
+    else:
+        warn(
+            f"The columns are close to collinear, and {problem.max_passes} passes over the rows "
+            "didn't reach full accuracy. Raise maxIter.",
+            ConvergenceWarning,
+        )
+    return Solution(coefs, intercepts, squares, inverse)

@@ -1,0 +1,182 @@
+"""Fit a sparse polynomial to any source: survey, search on a sample, coefficients from all rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+
+from fewterms.arrays import Bools, Floats
+from fewterms.data.blocks import Block
+from fewterms.fitting.assessment import N_STRETCHES, held_out_errors, region_of
+from fewterms.fitting.coefficients import Fitted, fit_terms
+from fewterms.fitting.design import Design, report, surveyed
+from fewterms.fitting.expansion import Expansion
+from fewterms.fitting.huber import Reweighting
+from fewterms.fitting.least_squares import Problem
+from fewterms.fitting.sampling import Sampler
+from fewterms.models.assessment import Assessment, Deferred
+from fewterms.models.polynomial import Evidence, PolynomialModel, Sizes
+from fewterms.models.record import Record
+from fewterms.solvers.monomials.frame import Frame
+from fewterms.solvers.monomials.search import FIRST_ROWS, SCAN_BUDGET, Found, search
+from fewterms.solvers.monomials.settings import PolynomialSettings
+from fewterms.solvers.monomials.terms import Term, in_order, variables_of
+from fewterms.solvers.monomials.windows import most_aligned
+from fewterms.summaries.survey import Survey, Surveyor, stretch_ends
+from fewterms.threads import serial_blas
+
+_LINEAR_INPUTS = 1000  # up to here, a linear fit is worked out for comparison
+_CALIBRATION_ROWS = 2**12
+_N_MODES, _N_MODELS = 10, 20  # of the published rounds, when not given
+
+
+def fit_polynomial(design: Design, settings: PolynomialSettings) -> PolynomialModel:
+    """A polynomial for each target."""
+    started = perf_counter()
+    settings.count_candidates(len(design.selection.inputs))
+    with serial_blas():
+        design, survey = survey_inputs(design)
+        fits = [
+            _fit_target(design, survey, settings, k) for k in range(len(design.selection.targets))
+        ]
+        return polynomial_model(design, survey, settings, fits, started)
+
+
+def survey_inputs(design: Design) -> tuple[Design, Survey]:
+    """The first pass, which sets useless inputs aside and fits the linear model to compare with."""
+    design = design.prepared()
+    few = len(design.selection.inputs) <= _LINEAR_INPUTS
+    design, survey = surveyed(
+        design, Surveyor(stretch_ends(design.table.n_rows, N_STRETCHES), None, few)
+    )
+    outputs_missing = survey.missing[len(design.selection.inputs) :].max()
+    # Incomplete rows may yet be complete in the few inputs that the model comes to use.
+    design.record(survey, allow_none=survey.n_seen > outputs_missing and survey.n_incomplete > 0)
+    return design, survey
+
+
+def sampler_for(design: Design, survey: Survey, settings: PolynomialSettings) -> Sampler:
+    """A sampler of complete rows or, where those are the minority, of rows with gaps filled."""
+    sparse = 2 * survey.n_incomplete > survey.n_seen
+    with_target = survey.n_seen - int(survey.missing[len(design.selection.inputs) :].min())
+    n_usable = with_target if sparse else survey.total.n_rows
+    sampler = Sampler(design, settings, max(n_usable, 1) / design.table.n_rows)
+    if survey.n_incomplete and (sparse or survey.total.n_rows < 4 * FIRST_ROWS):
+        sampler.needed = []
+    return sampler
+
+
+def find_terms(
+    sampler: Sampler, settings: PolynomialSettings, first_rows: int = FIRST_ROWS
+) -> Found:
+    """Search, and again for as long as what was found changes which rows the search may use."""
+    robust, seen = settings.loss == "huber", list[set[Term]]()
+    if robust:
+        sampler.keep = _ordinary(sampler, [], np.zeros(sampler.n_inputs))
+    while True:
+        found = search(sampler.draw, settings, _pooled(sampler, settings), first_rows)
+        filled = set(variables_of(found.terms)) & sampler.filled - set(sampler.needed)
+        sampler.needed = [*sampler.needed, *filled]
+        if not filled and (not robust or set(found.terms) in seen or len(seen) == 5):
+            return found
+        if robust:
+            seen.append(set(found.terms))
+            sampler.keep = _ordinary(sampler, found.terms, found.centers)
+
+
+def final_fit(
+    design: Design, sampler: Sampler, found: Found, settings: PolynomialSettings
+) -> tuple[Found, Fitted, Block]:
+    """The terms' coefficients from all rows, and a sample to calibrate on."""
+    keep, sampler.keep = sampler.keep, None
+    sample, sampler.keep = sampler.block(_CALIBRATION_ROWS), keep
+    return (
+        found,
+        fit_terms(design, found.terms, found.centers, sample, settings.loss == "huber"),
+        sample,
+    )
+
+
+def polynomial_model(
+    design: Design,
+    survey: Survey,
+    settings: PolynomialSettings,
+    fits: Sequence[tuple[Found, Fitted, Block]],
+    started: float,
+) -> PolynomialModel:
+    """Put the targets' fits together."""
+    selection, n_inputs = design.selection, len(design.selection.inputs)
+    equations = tuple(fitted.equation for _, fitted, _ in fits)
+    used = sorted({variable for equation in equations for variable in equation.variables()})
+    worst = min((fitted.survey for _, fitted, _ in fits), key=lambda last: last.total.n_rows)
+    at_fault = {*(selection.inputs[i] for i in used), *selection.numbers[n_inputs:]}
+    missing = {
+        n: count for n, count in design.record(survey, True).missing.items() if n in at_fault
+    }
+    record = report(Record(worst.total.n_rows, worst.n_incomplete, missing, design.set_aside))
+    linear: Sequence[float] = [np.nan] * len(fits)
+    if n_inputs <= _LINEAR_INPUTS and survey.total.n_rows > 2 * n_inputs:
+        linear = held_out_errors(survey.folds, Problem(np.zeros(n_inputs)))[0].tolist()
+    evidence = tuple(
+        Evidence(
+            fitted.shares,
+            fitted.percentiles,
+            fitted.worst_share,
+            None if np.isnan(rmse) else rmse,
+            Sizes(found.ladder.fitted, found.ladder.held_out, found.n_rows),
+        )
+        for (found, fitted, _), rmse in zip(fits, linear, strict=True)
+    )
+    rmses = np.array([fitted.held_out_rmse for _, fitted, _ in fits])
+    quantiles = np.array([fitted.quantiles for _, fitted, _ in fits])
+    deferred = Deferred(partial(_assess, rmses, quantiles, fits[0][2].X[:, used], used))
+    return PolynomialModel(
+        selection.inputs, equations, design.flat, record, deferred, selection.lags, selection.time,
+        selection.step, evidence, settings, settings.count_candidates(n_inputs), perf_counter() - started,
+    )  # fmt: skip
+
+
+def _fit_target(
+    design: Design, survey: Survey, settings: PolynomialSettings, k: int
+) -> tuple[Found, Fitted, Block]:
+    design = replace(
+        design, selection=replace(design.selection, targets=design.selection.targets[k : k + 1])
+    )
+    sampler = sampler_for(design, survey, settings)
+    found, fitted, sample = final_fit(design, sampler, find_terms(sampler, settings), settings)
+    # Far more error on all rows than on the sample: the sample missed something rare.
+    equation, expected = fitted.equation, found.ladder.fitted[len(found.terms)]
+    missed = equation.rmse > 1.3 * expected + 1e-9 * equation.spread
+    most = min(sampler.most, SCAN_BUDGET // settings.count_candidates(sampler.n_inputs))
+    if (
+        missed
+        and settings.loss == "squared"
+        and found.n_rows < min(most, fitted.survey.total.n_rows)
+    ):
+        return final_fit(design, sampler, find_terms(sampler, settings, most), settings)
+    return found, fitted, sample
+
+
+def _pooled(sampler: Sampler, settings: PolynomialSettings) -> list[Term]:
+    """The terms that the published rounds find, if they are to run."""
+    if not settings.uses_windows:
+        return []
+    n_modes = settings.n_modes or _N_MODES
+    windows = sampler.windows(
+        settings.window or max(200, 20 * n_modes), settings.n_models or _N_MODELS
+    )
+    frames = (Frame(rows, np.zeros(rows.n_variables)) for rows in windows)
+    return in_order(term for frame in frames for term in most_aligned(frame, n_modes))
+
+
+def _ordinary(sampler: Sampler, terms: list[Term], centers: Floats) -> Callable[[Block], Bools]:
+    """A test for rows on which a robust fit of these terms has no gross error."""
+    sampler.keep = None
+    sample = sampler.block(_CALIBRATION_ROWS)
+    return Reweighting.fitted(Expansion.suiting(terms, centers, sample.X), sample).ordinary
+
+
+def _assess(rmses: Floats, quantiles: Floats, X: Floats, used: list[int]) -> Assessment:
+    return Assessment(rmses, quantiles, region_of(X, used))

@@ -1,0 +1,83 @@
+"""The settings of a ridge fit, and the choice of alpha by cross-validation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.checks import check_choice, check_number, check_whole
+from fewterms.errors import InputError
+from fewterms.fitting.least_squares import Problem
+from fewterms.summaries.moments import Moments
+from fewterms.threads import serial_blas
+
+_N_ALPHAS = 40
+
+
+@dataclass(frozen=True)
+class RidgeSettings:
+    """``alpha=None`` chooses among ``alphas``, by default a range that suits the data."""
+
+    alpha: float | None = 1.0
+    alphas: Sequence[float] | None = None
+    cv: Any = 5
+    intercept: bool = True
+    normalize: bool = False
+    solver: str = "svd"
+    max_passes: int = 1000
+    tolerance: float = 1e-4
+
+    def __post_init__(self) -> None:
+        if self.alphas is not None and (np.ndim(self.alphas) != 1 or not len(self.alphas)):
+            raise InputError(f"alphas must be a list of at least one number; got {self.alphas!r}.")
+        for alpha in [self.alpha or 0.0] if self.alphas is None else self.alphas:
+            check_number("alpha", alpha, 0)
+        check_choice("solver", self.solver, ("svd", "cholesky"))
+        check_choice("intercept", self.intercept, (True, False))
+        check_choice("normalize", self.normalize, (True, False))
+        check_whole("maxIter", self.max_passes, 1)
+        check_number("tolerance", self.tolerance, 0)
+
+    def problem(self, alpha: float, squares: Floats) -> Problem:
+        """The problem for inputs with these centred sums of squares."""
+        scaled = self.normalize and self.intercept
+        penalties = alpha * squares if scaled else np.full(len(squares), float(alpha))
+        return Problem(penalties, self.intercept, self.max_passes, self.tolerance)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The alpha used, and the held-out RMSE of each that was tried."""
+
+    alpha: float
+    alphas: Floats
+    rmse: Floats
+
+
+def choose_alpha(
+    settings: RidgeSettings, squares: Floats, splits: Callable[[], list[tuple[Moments, Moments]]]
+) -> Choice:
+    """The given alpha, or the best on the folds. ``squares`` are the inputs' sums of squares."""
+    if settings.alpha is not None:
+        return Choice(float(settings.alpha), np.empty(0), np.empty(0))
+    alphas = (
+        _range(settings, squares) if settings.alphas is None else np.array(settings.alphas, float)
+    )
+    errors, weight = np.zeros(len(alphas)), 0.0
+    with serial_blas():
+        for train, test in splits():
+            own = train.matrix.diagonal()[: len(squares)]
+            fits = (settings.problem(alpha, own).solve_roughly(train) for alpha in alphas)
+            errors += [test.squared_errors(*fit).mean() for fit in fits]
+            weight += test.weight
+    return Choice(float(alphas[errors.argmin()]), alphas, np.sqrt(errors / weight))
+
+
+def _range(settings: RidgeSettings, squares: Floats) -> Floats:
+    """From no effect on the input of least spread to flattening the one of most."""
+    sizes = squares[squares > 0]
+    if (settings.normalize and settings.intercept) or not len(sizes):
+        sizes = np.ones(1)
+    return np.geomspace(1e-7 * sizes.min(), 1e2 * sizes.sum(), _N_ALPHAS)

@@ -1,0 +1,95 @@
+"""Draw the rows that a polynomial search works on. Which rows depends on the seed and position."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import ceil
+
+import numpy as np
+
+from fewterms.arrays import Bools, Ints
+from fewterms.data.blocks import Block
+from fewterms.errors import InputError
+from fewterms.fitting.design import Design
+from fewterms.solvers.monomials.rows import Rows
+from fewterms.solvers.monomials.settings import MAX_WINDOW_ROWS, PolynomialSettings
+from fewterms.summaries.survey import spread_positions
+
+_MOST_ROWS = 2**17
+_MOST_VALUES = 2**23
+
+
+class Sampler:
+    """Rows spread over the record, from one sample that is read once.
+
+    A row is passed over if it misses one of the ``needed`` inputs, or if ``keep`` rejects it.
+    A gap in another input is filled with that input's mean, so that it can still be found.
+    """
+
+    def __init__(self, design: Design, settings: PolynomialSettings, usable_share: float) -> None:
+        self._design, self._settings = design, settings
+        self.n_inputs = n_inputs = len(design.selection.inputs)
+        self.most = min(_MOST_ROWS, max(_MOST_VALUES // n_inputs, 2**11))
+        self.needed: Sequence[int] = range(n_inputs)
+        self.filled: set[int] = set()
+        self.keep: Callable[[Block], Bools] | None = None
+        count = ceil(self.most / usable_share)
+        self._positions = spread_positions(design.table.n_rows, count, settings.seed)
+        self._fetch = self._fetcher(self._positions)
+
+    def block(self, count: int) -> Block:
+        """At least ``count`` rows, if there are that many."""
+        asked = count
+        while True:
+            chosen = spread_positions(len(self._positions), asked, self._settings.seed)
+            block = self._filled(self._fetch(self._positions[chosen]))
+            if len(block) >= count or asked >= len(self._positions):
+                return block
+            asked = ceil(1.1 * asked * count / max(len(block), count / 16))
+
+    def draw(self, count: int) -> Rows:
+        """`block`, as the search takes it."""
+        block = self.block(count)
+        if len(block) < 3:
+            raise InputError(
+                f"A search needs at least 3 usable rows, and there are n_samples={len(block)}. "
+                "Pass more rows, or leave out inputs that miss many values."
+            )
+        return self._rows(block)
+
+    def windows(self, length: int, count: int) -> Iterator[Rows]:
+        """Windows of consecutive rows at random places, less any with too few usable rows."""
+        n_rows = self._design.table.n_rows
+        length = min(length, n_rows)
+        if length * count > MAX_WINDOW_ROWS:
+            raise InputError(
+                f"{count:,} windows of {length:,} rows are over the limit of {MAX_WINDOW_ROWS:,} "
+                "rows in all. Use shorter windows, or fewer."
+            )
+        starts = np.random.default_rng(self._settings.seed).integers(
+            n_rows - length + 1, size=count
+        )
+        windows = np.unique(starts)[:, None] + np.arange(length)
+        fetch = self._fetcher(np.unique(windows))
+        blocks = (self._filled(fetch(window)) for window in windows)
+        return (self._rows(block) for block in blocks if len(block) >= 3)
+
+    def _fetcher(self, positions: Ints) -> Callable[[Ints], Block]:
+        table, selection = self._design.table, self._design.selection
+        if table.in_memory and not selection.lags:
+            return partial(table.take, selection)
+        return table.take(selection, positions).at
+
+    def _filled(self, block: Block) -> Block:
+        gaps = np.isnan(block.X)
+        if gaps.any():
+            block = block.rows(~gaps[:, list(self.needed)].any(axis=1))
+            gaps = np.isnan(block.X)
+            self.filled.update(np.flatnonzero(gaps.any(axis=0)).tolist())
+            means = np.nansum(block.X, axis=0) / np.maximum((~gaps).sum(axis=0), 1)
+            block.X[gaps] = np.broadcast_to(means, gaps.shape)[gaps]
+        block = block.usable()
+        return block if self.keep is None else block.rows(self.keep(block))
+
+    def _rows(self, block: Block) -> Rows:
+        X = np.ascontiguousarray(block.X.T)
+        return Rows(X, block.Y[:, 0], block.weights, int(self._settings.degree))

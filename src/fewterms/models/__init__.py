@@ -1,0 +1,1 @@
+"""Fitted models as plain, immutable data: prediction, and the file format."""

@@ -1,0 +1,112 @@
+"""The model file: a model's fields as JSON, under a format version. See docs/model-file.md."""
+
+import dataclasses
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fewterms.errors import InputError
+from fewterms.models.assessment import Assessment, Deferred
+from fewterms.writing import replacing
+
+FORMAT = "fewterms"
+VERSION = 1
+MAX_BYTES = 2**30
+
+_CLASSES = {
+    "polynomial": ("polynomial", "PolynomialModel"),
+    "ridge": ("ridge", "RidgeModel"),
+    "group_lasso": ("group_lasso", "GroupLassoModel"),
+    "curves": ("curves", "CurveModel"),
+    "graph": ("graph", "GraphModel"),
+    "kronecker": ("kronecker", "KroneckerModel"),
+    "narx": ("narx", "NarxModel"),
+    "monitor": ("monitor", "MonitorModel"),
+    "monitor_state": ("monitor", "MonitorState"),
+    "tracker": ("tracker", "TrackerModel"),
+    "tracker_state": ("tracker", "TrackerState"),
+}
+
+
+def fitted_model(model: Any) -> Any:
+    """The plain model of a fitted estimator, or a model as it is."""
+    plain = getattr(model, "model_", model)
+    if getattr(type(plain), "kind", None) not in _CLASSES:
+        raise InputError(
+            f"This {type(model).__name__} is not a fitted model. Call fit first, or use ft.load."
+        )
+    return plain
+
+
+def to_json(model: Any) -> bytes:
+    """The content of a model's file."""
+    model = fitted_model(model)
+    document = {"format": FORMAT, "version": VERSION, "kind": model.kind}
+    fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
+    return (
+        msgspec.json.format(msgspec.json.encode(document | fields, enc_hook=_encode), indent=1)
+        + b"\n"
+    )
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model, or a fitted estimator's, as JSON. A failed write leaves the old file whole."""
+    content = to_json(model)
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` or a command wrote. The file is only data; nothing in it is run."""
+    try:
+        if Path(path).expanduser().stat().st_size > MAX_BYTES:
+            raise InputError(
+                f"{path} is over {MAX_BYTES >> 30} GB, so not a model file. Check the path."
+            )
+        content = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Can't read the model {path}: {error.strerror}. Check the path."
+        ) from None
+    try:
+        document = msgspec.json.decode(content.decode("utf-8-sig"), type=dict)
+        if document.get("format") != FORMAT:
+            raise ValueError("it wasn't written by fewterms")
+        if (version := document["version"]) <= VERSION:
+            module, name = _CLASSES[document["kind"]]
+            model = msgspec.convert(
+                document,
+                getattr(import_module(f"fewterms.models.{module}"), name),
+                dec_hook=_decode,
+            )
+            model.check()
+            return model
+    except (ValueError, LookupError, TypeError, RecursionError, OverflowError) as error:
+        raise InputError(
+            f"{path} is damaged, or not a model file ({str(error)[:200]}). "
+            "Restore it from a copy, or fit the model again."
+        ) from None
+    raise InputError(
+        f"{path} is from a newer fewterms: its format is version {version}, and this one reads up "
+        f"to {VERSION}. Upgrade fewterms."
+    )
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, Deferred):
+        return value.get()
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"A {type(value).__name__} can't be saved.")
+
+
+def _decode(kind: type, value: Any) -> Any:
+    if kind is Deferred:
+        return Deferred(msgspec.convert(value, Assessment, dec_hook=_decode))
+    if not isinstance(value, list):
+        raise TypeError("Expected an array")
+    return np.array(value, dtype=np.float64)

@@ -1,0 +1,76 @@
+"""A fitted sparse polynomial, with the evidence for it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.models.formula import Formula
+from fewterms.models.integrity import expect_numbers
+from fewterms.solvers.monomials.settings import PolynomialSettings
+from fewterms.solvers.monomials.terms import to_powers
+
+PERCENTILES = (50, 80, 90, 95, 98, 99, 100)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """RMSE with 0, 1, 2, ... terms, on the ``n_rows`` sampled rows that chose the size."""
+
+    fitted: Floats
+    held_out: Floats
+    n_rows: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What speaks for one equation.
+
+    ``shares`` are signed, the constant's first. ``percentiles`` are those of the absolute error at
+    `PERCENTILES`, over the target's median magnitude. ``worst_share`` is the share of the squared
+    error that the worst 1% of the rows carry.
+    """
+
+    shares: Floats
+    percentiles: Floats
+    worst_share: float
+    linear_held_out_rmse: float | None
+    sizes: Sizes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PolynomialModel(Formula):
+    """As a mapping it has the keys of the published ``plars``, for its first target."""
+
+    kind = "polynomial"
+
+    evidence: tuple[Evidence, ...]
+    settings: PolynomialSettings
+    n_candidates: int
+    seconds: float
+
+    def check(self) -> None:
+        super().check()
+        for equation, evidence in zip(self.equations, self.evidence, strict=True):
+            expect_numbers(evidence.shares, (len(equation.terms) + 1,), "shares")
+            expect_numbers(evidence.percentiles, (len(PERCENTILES),), "percentiles")
+            expect_numbers(evidence.sizes.fitted, evidence.sizes.held_out.shape[:1], "sizes")
+
+    def _entries(self) -> Mapping[str, Callable[[], Any]]:
+        equation, evidence = self.equations[0], self.evidence[0]
+        first = int(bool(equation.terms) and not equation.intercept)  # a zero constant is no term
+        terms = [(), *equation.terms][first:]
+        return {
+            "powers": lambda: to_powers(terms, len(self.inputs)),
+            "coefs": lambda: np.append(equation.intercept, equation.coefs)[first:],
+            "centers": lambda: equation.centers,
+            "card": lambda: len(terms),
+            "nfeat": lambda: self.n_candidates,
+            "cols": lambda: self.names,
+            "cpu": lambda: self.seconds,
+            "dfe_train": lambda: evidence.percentiles,
+            "error": lambda: float(evidence.percentiles[PERCENTILES.index(95)]),
+            "df_contrib": lambda: evidence.shares[first:],
+        }

@@ -1,0 +1,102 @@
+"""A formula's predictions as columns to write: with their band, and whether to trust them."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewterms.data.blocks import Block, Selection
+from fewterms.data.pieces import Piece, Reader
+from fewterms.errors import InputError, require
+from fewterms.fitting.evaluation import COVERAGE
+from fewterms.models.formula import Formula
+from fewterms.output.tables import NamedColumns, write_parquet
+from fewterms.summaries.table import Table
+
+
+@dataclass
+class Counts:
+    """Rows predicted, those without a prediction, and those outside the fitted region."""
+
+    n_rows: int = 0
+    n_missing: int = 0
+    n_outside: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.n_rows + other.n_rows,
+            self.n_missing + other.n_missing,
+            self.n_outside + other.n_outside,
+        )
+
+
+def predicted_columns(
+    model: Formula, blocks: Iterator[Block], counts: Counts
+) -> Iterator[NamedColumns]:
+    """For each block: its labels, then prediction, lower, upper and valid. Adds to ``counts``."""
+    half_widths = model.assessment.get().half_widths(COVERAGE)
+    for block in blocks:
+        predicted, valid = model.predict_block(block), model.valid_block(block)
+        missing = np.isnan(predicted).any(axis=1)
+        counts.n_rows += len(block)
+        counts.n_missing += int(missing.sum())
+        counts.n_outside += int((~valid & ~missing).sum())
+        columns = list(zip(block.selection.labels, block.labels, strict=True))
+        for target, values, half_width in zip(model.targets, predicted.T, half_widths, strict=True):
+            prefix = f"{target} " if len(model.targets) > 1 else ""
+            bounds = {
+                "prediction": values,
+                "lower": values - half_width,
+                "upper": values + half_width,
+            }
+            columns += [(prefix + name, bound) for name, bound in bounds.items()]
+        yield [*columns, ("valid", valid)]
+
+
+def write_partitioned(model: Formula, table: Table, selection: Selection, folder: str) -> Counts:
+    """One Parquet file a task, written where it runs. The folder appears only when all are."""
+    import pyarrow.fs
+
+    system, path = _file_system(folder)
+    if system.get_file_info(pyarrow.fs.FileSelector(path, allow_not_found=True)):
+        raise InputError(f"The folder {folder} isn't empty. Name a new one, or empty it.")
+    parent, _, name = path.rpartition("/")
+    draft = f"{parent}/_{name}.{secrets.token_hex(4)}"
+    system.create_dir(draft)
+    try:
+        groups = table.groups(selection)
+        numbered = [[replace(piece, start=i) for piece in group] for i, group in enumerate(groups)]
+        task = partial(_write_part, model, table.reader(selection), system, draft)
+        counts = table.runner.run("Predicting", task, numbered, add)
+        system.move(draft, path)
+    except BaseException:
+        system.delete_dir(draft)
+        raise
+    return counts
+
+
+def _file_system(folder: str) -> tuple[Any, str]:
+    import pyarrow.fs
+
+    if "://" not in folder:
+        return pyarrow.fs.LocalFileSystem(), Path(folder).expanduser().resolve().as_posix()
+    system, path = require("fsspec", "URLs", "dask").url_to_fs(folder)
+    return pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(system)), path.rstrip("/")
+
+
+def _write_part(
+    model: Formula, reader: Reader, system: Any, folder: str, pieces: Sequence[Piece]
+) -> Counts:
+    counts = Counts()
+    columns = predicted_columns(model, reader.blocks(pieces), counts)
+    if (first := next(columns, None)) is not None:
+        # A task that runs again, after its worker died, writes the same file again.
+        with system.open_output_stream(f"{folder}/part-{pieces[0].start:05}.parquet") as stream:
+            write_parquet(chain([first], columns), stream)
+    return counts

@@ -1,0 +1,70 @@
+"""Write columns as CSV or Parquet, a batch at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fewterms.data.arrow import typed_kind
+
+NamedColumns: TypeAlias = Sequence[tuple[str, Any]]  # NumPy or Arrow arrays of one length
+
+# A spreadsheet runs a cell that starts like this, unless it is just a signed number.
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_SIGNED_NUMBER = r"^\s*[+\-][0-9]*[.,]?[0-9]+([eE][+\-]?[0-9]+)?\s*$"
+
+
+def write_csv(batches: Iterable[NamedColumns], stream: IO[bytes]) -> None:
+    """NaN becomes an empty cell, a flag 0 or 1, and text is never a formula."""
+    for number, columns in enumerate(batches):
+        if not number:
+            header = io.StringIO()
+            names = (f"'{name}" if re.match(_FORMULA, name) else name for name, _ in columns)
+            csv.writer(header, lineterminator="\n").writerow(names)
+            stream.write(header.getvalue().encode())
+        record = _record([(name, _as_cells(_to_arrow(column))) for name, column in columns])
+        buffer = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(record, buffer, pyarrow.csv.WriteOptions(include_header=False))
+        stream.write(buffer.getvalue())
+
+
+def write_parquet(batches: Iterable[NamedColumns], stream: IO[bytes]) -> None:
+    """One row group a batch."""
+    import pyarrow.parquet as pq
+
+    records = (
+        _record([(name, _to_arrow(column)) for name, column in columns]) for columns in batches
+    )
+    first = next(records)
+    with pq.ParquetWriter(stream, first.schema, use_dictionary=False) as writer:
+        writer.write_batch(first)
+        for record in records:
+            writer.write_batch(record.cast(first.schema))
+
+
+def _record(columns: NamedColumns) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(
+        [column for _, column in columns], [name for name, _ in columns]
+    )
+
+
+def _to_arrow(column: Any) -> pa.Array:
+    return pa.array(column, from_pandas=True) if isinstance(column, np.ndarray | list) else column
+
+
+def _as_cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_boolean(column.type):
+        return column.cast(pa.int8())
+    if typed_kind(column.type) is not None:
+        return column
+    text = column.cast(pa.string())
+    runs = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
+    )
+    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)

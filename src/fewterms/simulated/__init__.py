@@ -1,0 +1,1 @@
+"""A simulated engine, so that the examples need no data."""

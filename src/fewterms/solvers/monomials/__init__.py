@@ -1,0 +1,1 @@
+"""The search for a few monomials, among up to a billion, that explain a target."""

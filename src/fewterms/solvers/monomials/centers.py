@@ -1,0 +1,101 @@
+"""Move the centres of a fit to zero where that costs nothing, and otherwise to round numbers.
+
+Shifting one variable only mixes a term with its lower powers in that variable. One fit of all
+those on the rows therefore serves every shift, in coordinates that are few.
+"""
+
+from collections.abc import Iterator
+from math import ceil, comb, floor, log10
+
+import numpy as np
+
+from fewterms.solvers.monomials.frame import Fit, Frame, least_squares
+from fewterms.solvers.monomials.pool import Pool
+from fewterms.solvers.monomials.rounds import best_terms
+from fewterms.solvers.monomials.terms import Term, in_order, lowered, variables_of
+
+_TOLERANCE = 4.0  # in score: two standard deviations of one parameter
+
+
+def zeroed(fit: Fit, max_terms: int) -> Fit:
+    """The fit with every centre at zero that needs no more terms there."""
+    for variable in variables_of(fit.terms):
+        if fit.frame.centers[variable] and (wide := _widened(fit, variable)):
+            terms, score = best_terms(Pool(_shifted(wide, variable, 0.0, wide.terms)), max_terms)
+            if score < fit.score + _TOLERANCE:
+                moved = _moved(fit, variable, 0.0, terms)
+                fit = moved if moved.score < fit.score + _TOLERANCE else fit
+    return fit
+
+
+def multiplied_out(fit: Fit) -> list[Term]:
+    """The raw monomials that the fit's terms expand to."""
+    terms = set(fit.terms)
+    for variable in np.flatnonzero(fit.frame.centers).tolist():
+        terms = lowered(terms, variable)
+    return in_order(terms - {()})
+
+
+def rounded(fit: Fit) -> Fit:
+    """The fit with the roundest centres that do as well, less any terms that this frees."""
+    rows = fit.frame.rows
+    for variable in variables_of(fit.terms):
+        if not fit.frame.centers[variable] or not (wide := _widened(fit, variable)):
+            continue
+        bar = _shifted(wide, variable, fit.frame.centers[variable], fit.terms).score
+        bar += max(_TOLERANCE, 2e-4 * rows.n_rows)
+        best: tuple[float, list[Term]] | None = None
+        for center in _round_numbers(fit.frame.centers[variable], rows.std[variable]):
+            shifted = _shifted(wide, variable, center, fit.terms)
+            terms, score = fit.terms, shifted.score
+            if score < bar and not fit.marginal:
+                terms, score = best_terms(Pool(shifted), len(terms))
+            if score < bar and (best is None or len(terms) < len(best[1])):
+                best = center, terms
+            if best and fit.marginal:
+                break
+        if best:
+            fit = _moved(fit, variable, *best)
+    return fit
+
+
+def _round_numbers(center: float, spread: float) -> Iterator[float]:
+    """Numbers within two standard deviations of ``center``, the roundest first."""
+    seen = set()
+    coarsest = ceil(log10(max(spread, abs(center))))
+    for exponent in range(coarsest, floor(log10(spread)) - 4, -1):
+        for step in (10, 5):
+            ratio = center / (step * 10.0 ** (exponent - 1))
+            for count in sorted({floor(ratio), ceil(ratio)}, key=lambda k: abs(k - ratio)):
+                number = float(f"{count * step}e{exponent - 1}")
+                if abs(number - center) <= 2 * spread and number not in seen:
+                    seen.add(number)
+                    yield number
+
+
+def _widened(fit: Fit, variable: int) -> Fit | None:
+    """The fit with the variable's lower powers added, if the rows can tell them all apart."""
+    terms = in_order(lowered(fit.terms, variable) - {()})
+    wide = fit if len(terms) == len(fit.terms) else fit.frame.fit(terms)
+    return wide if len(wide.terms) == len(terms) else None
+
+
+def _shifted(wide: Fit, variable: int, center: float, terms: list[Term]) -> Fit:
+    """The fit of ``terms`` about a new centre, in the coordinates of ``wide``."""
+    frame = wide.frame
+    shift = (frame.centers[variable] - center) / frame.units[variable]
+    position = {term: i for i, term in enumerate([(), *wide.terms])}
+    mixing = np.zeros((len(terms) + 1, len(position)))
+    for row, term in zip(mixing, [(), *terms], strict=True):
+        power = term.count(variable)
+        first = term.index(variable) if power else 0
+        for lost in range(power + 1):
+            row[position[term[:first] + term[first + lost :]]] = comb(power, lost) * shift**lost
+    values = np.column_stack([mixing @ wide.factor.T, np.zeros(len(mixing))])
+    return least_squares(frame, terms, values, np.append(wide.along, wide.rss**0.5))
+
+
+def _moved(fit: Fit, variable: int, center: float, terms: list[Term]) -> Fit:
+    centers = fit.frame.centers.copy()
+    centers[variable] = center
+    return Frame(fit.frame.rows, centers).fit(in_order(terms))

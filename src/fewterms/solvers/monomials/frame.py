@@ -1,0 +1,121 @@
+"""Terms as products of ``x - center`` on some rows, and their least-squares fit."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from fewterms.arrays import Floats
+from fewterms.solvers.monomials.rows import RESOLUTION, Rows, magnitudes
+from fewterms.solvers.monomials.scan import Scanner
+from fewterms.solvers.monomials.terms import Term, evaluate
+
+_SMALL = 2**15  # values; below this, Householder's method is as fast as any
+
+
+class Frame:
+    """Rows seen from given centres, with each variable in a unit of its own."""
+
+    def __init__(self, rows: Rows, centers: Floats) -> None:
+        self.rows, self.centers = rows, centers
+        self._variables = rows.X - centers[:, None]
+        self.units = magnitudes(self._variables)[:, 0]
+        self._variables /= self.units[:, None]
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        """Ranks the monomials of the usable variables as they are in this frame."""
+        rows = self.rows
+        bound = 1e15 ** (1 / rows.degree)  # squares of products stay within single precision
+        variables = self._variables[rows.usable].clip(-bound, bound).astype(np.float32)
+        return Scanner(variables, rows.root, rows.degree)
+
+    def values(self, terms: Sequence[Term]) -> Floats:
+        """The terms on the rows, ``(n_terms, n_rows)``."""
+        values = evaluate(terms, self._variables)
+        if self.rows.weights is not None:
+            values *= self.rows.root
+        return values
+
+    def fit(self, terms: Iterable[Term]) -> "Fit":
+        """Fit the constant and these terms, in this order, less any that earlier ones span."""
+        terms = [term for term in terms if term][: self.rows.n_rows - 1]
+        while True:
+            fit = least_squares(self, terms, self.values([(), *terms]), self.rows.target)
+            new = np.abs(fit.factor.diagonal()) > RESOLUTION * np.linalg.norm(fit.factor, axis=0)
+            if new.all():
+                return fit
+            del terms[int(new.argmin()) - 1]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A least-squares fit: the constant's and the terms' values are ``factor.T @ basis``."""
+
+    frame: Frame
+    terms: list[Term]
+    basis: Floats
+    factor: Floats
+    along: Floats  # the target's coordinates in the basis
+    residual: Floats
+
+    @cached_property
+    def rss(self) -> float:
+        """The residual sum of squares."""
+        return float(self.residual @ self.residual)
+
+    @cached_property
+    def score(self) -> float:
+        """Lower is better; see `Rows.score`."""
+        rows = self.frame.rows
+        return rows.score(self.rss, rows.cost(self.terms), len(self.terms))
+
+    @cached_property
+    def duals(self) -> Floats:
+        """For each term, the unit vector (in the basis) that the span loses when it is dropped."""
+        inverse = lapack.dtrtri(self.factor)[0][1:]
+        duals: Floats = inverse / np.linalg.norm(inverse, axis=1, keepdims=True)
+        return duals
+
+    @property
+    def exact(self) -> bool:
+        """Whether only rounding errors are left."""
+        return self.rss <= self.frame.rows.floor
+
+    @property
+    def marginal(self) -> bool:
+        """Whether some term barely pays: the mark of terms that imitate a law, or of no law."""
+        if not self.terms:
+            return False
+        rows = self.frame.rows
+        weakest = float(np.square(self.duals @ self.along).min())
+        return rows.n_rows * weakest < 20 * rows.costs[-1] * self.rss
+
+
+def least_squares(frame: Frame, terms: list[Term], values: Floats, target: Floats) -> Fit:
+    """Fit ``values``, the constant's and the terms', which are overwritten, to ``target``."""
+    basis, factor = _orthonormalise(values)
+    along = basis @ target
+    residual = target - along @ basis
+    left_over = basis @ residual
+    return Fit(frame, terms, basis, factor, along + left_over, residual - left_over @ basis)
+
+
+def _orthonormalise(values: Floats) -> tuple[Floats, Floats]:
+    """QR of the rows: by Cholesky, twice if need be, which is four times as fast; else Householder."""
+    factor = np.eye(len(values))
+    while values.size > _SMALL:
+        step, failed = lapack.dpotrf(values @ values.T)
+        conditioning = 0 if failed else lapack.dtrcon(step / np.linalg.norm(step, axis=0))[0]
+        if not conditioning > 1e-7:
+            break
+        values = blas.dtrsm(1.0, step, values.T, side=1, overwrite_b=True).T
+        factor = step @ factor
+        if conditioning > 1e-3:
+            return values, factor
+    work = 64 * len(values)
+    packed, reflectors = lapack.dgeqrf(values.T, lwork=work, overwrite_a=True)[:2]
+    factor = np.triu(packed[: len(values)]) @ factor
+    return lapack.dorgqr(packed, reflectors, lwork=work, overwrite_a=True)[0].T, factor

@@ -1,0 +1,138 @@
+"""Stepwise selection among a model's terms and some proposals, by the sweep operator.
+
+The matrix holds the inner products of the terms and, last, the target, swept on the terms that
+are in the model. With H the inverse Gram matrix of those, its blocks are
+
+    in, in:  -H        in, out:  regression coefficients        out, out:  residual products
+
+so the gain of every addition, removal and exchange can be read off, and a move is a rank-one
+update. The matrix starts from explicit residuals, so a pool resolves about twelve digits below
+the fit that it starts from, whatever came before.
+"""
+
+from math import inf
+
+import numpy as np
+from scipy.linalg import blas
+
+from fewterms.arrays import Floats
+from fewterms.solvers.monomials.frame import Fit
+from fewterms.solvers.monomials.proposals import Proposals
+from fewterms.solvers.monomials.terms import Term
+
+_RESOLVED = 1e-11  # of a squared norm at the start: below this, sweeping has left only rounding
+
+
+class Pool:
+    """A model that can move among the terms of ``fit`` and of ``proposals``."""
+
+    def __init__(self, fit: Fit, proposals: Proposals | None = None) -> None:
+        self._rows = fit.frame.rows
+        self._terms = fit.terms + (proposals.terms if proposals else [])
+        self._matrix = _swept(fit, proposals)
+        self._diagonal, self._target = self._matrix.diagonal()[:-1], self._matrix[:-1, -1]
+        self._floor = _RESOLVED * fit.rss
+        self._costs = np.array([self._rows.costs[len(term)] for term in self._terms])
+        self._inside = list(range(len(fit.terms)))
+        self._barred = np.zeros(len(self._terms))  # infinite for the terms inside
+        self._barred[self._inside] = inf
+
+    @property
+    def terms(self) -> list[Term]:
+        """The model's terms."""
+        return [self._terms[i] for i in self._inside]
+
+    @property
+    def size(self) -> int:
+        """The number of terms in the model."""
+        return len(self._inside)
+
+    @property
+    def rss(self) -> float:
+        """The residual sum of squares, as far as the pool resolves it."""
+        return max(float(self._matrix[-1, -1]), self._floor, self._rows.floor)
+
+    @property
+    def score(self) -> float:
+        """Lower is better; see `Rows.score`."""
+        return self._rows.score(self.rss, self._costs[self._inside].sum(), self.size)
+
+    def add(self) -> bool:
+        """Add the term that pays best, if a term, a residual and the rows for it are left."""
+        addable = np.flatnonzero(self._diagonal > _RESOLVED + self._barred)
+        resolved = self.rss <= self._matrix[-1, -1]
+        if not (len(addable) and resolved and self.size < self._rows.n_rows - 2):
+            return False
+        gains = self._target[addable] ** 2 / self._diagonal[addable]
+        self._sweep(addable[self._scores(-gains, self._costs[addable]).argmin()])
+        return True
+
+    def drop(self) -> Term:
+        """Remove the term that is missed least, and return it."""
+        inside = np.array(self._inside)
+        losses = self._target[inside] ** 2 / np.abs(self._diagonal[inside])
+        dropped = inside[self._scores(losses, -self._costs[inside]).argmin()]
+        self._sweep(dropped)
+        return self._terms[dropped]
+
+    def exchange(self) -> None:
+        """Replace one term by another for as long as that pays."""
+        for _ in range(4 * self.size):
+            inside = np.array(self._inside)
+            roots = np.sqrt(np.abs(self._diagonal[inside]))[:, None]
+            shared, lost = self._matrix.T[inside, :-1] / roots, self._target[inside, None] / roots
+            norms = shared**2 + self._diagonal
+            norms[norms <= _RESOLVED + self._barred] = inf
+            changes = lost**2 - (shared * lost + self._target) ** 2 / norms
+            leaving = changes.argmin(axis=0)
+            changes = changes[leaving, np.arange(len(leaving))]
+            scores = (
+                self._scores(changes, self._costs - self._costs[inside[leaving]]) + self._barred
+            )
+            entering = scores.argmin()
+            if not scores[entering] < -1e-3:
+                return
+            self._sweep(inside[leaving[entering]])
+            if self._diagonal[entering] <= _RESOLVED:
+                self._sweep(inside[leaving[entering]])
+                return
+            self._sweep(entering)
+
+    def _scores(self, changes: Floats, costs: Floats) -> Floats:
+        """The change in score from these changes in the sum of squares and in cost."""
+        after = np.maximum(changes + self._matrix[-1, -1], max(self._floor, self._rows.floor))
+        # Among moves that all end below the floor, the sum of squares still breaks the tie.
+        return self._rows.n_rows * np.log(after / self.rss) + costs + 1e-6 * changes / self.rss
+
+    def _sweep(self, pivot: int | np.intp) -> None:
+        """Move a term in or out."""
+        column = self._matrix[:, pivot].copy()
+        head = column[pivot]
+        blas.dger(-1 / head, column, column, a=self._matrix, overwrite_a=True)
+        leaving = self._barred[pivot] > 0
+        column /= -head if leaving else head
+        column[pivot] = -1 / head
+        self._matrix[:, pivot] = self._matrix[pivot] = column
+        self._barred[pivot] = 0.0 if leaving else inf
+        if leaving:
+            self._inside.remove(int(pivot))
+        else:
+            self._inside.append(int(pivot))
+
+
+def _swept(fit: Fit, proposals: Proposals | None) -> Floats:
+    """The swept matrix, with each term in units of its part that the rest of the model misses."""
+    k, m = len(fit.terms), len(proposals.terms) if proposals else 0
+    matrix = np.zeros((k + m + 1, k + m + 1), order="F")
+    matrix[:k, :k] = -fit.duals @ fit.duals.T
+    matrix[:k, -1] = fit.duals @ fit.along
+    matrix[-1, -1] = fit.rss
+    if proposals:
+        gram = proposals.outside @ proposals.outside.T
+        norms = np.sqrt(gram.diagonal())
+        matrix[k:-1, k:-1] = gram / norms / norms[:, None]
+        matrix[:k, k:-1] = fit.duals @ proposals.inside.T / norms
+        matrix[k:-1, :k] = matrix[:k, k:-1].T
+        matrix[k:-1, -1] = proposals.outside @ fit.residual / norms
+    matrix[-1] = matrix[:, -1]
+    return matrix

@@ -1,0 +1,72 @@
+"""Rounds of proposing and selecting, which improve a fit until nothing does."""
+
+from math import inf
+
+from fewterms.solvers.monomials.frame import Fit
+from fewterms.solvers.monomials.pool import Pool
+from fewterms.solvers.monomials.proposals import FEW_CANDIDATES, Proposals, Reach, propose
+from fewterms.solvers.monomials.terms import Term, in_order
+
+_PATIENCE = 4  # additions that don't pay, in case they do together
+_NEGLIGIBLE = 1e-3  # share of the residual sum of squares that is not worth another round
+
+
+def improve(fit: Fit, max_terms: int, farthest: Reach = Reach.DEEP) -> Fit:
+    """The best fit with at most ``max_terms`` terms that rounds starting from ``fit`` reach."""
+    rows = fit.frame.rows
+    sees_all = rows.n_candidates <= FEW_CANDIDATES
+    reach = min(Reach.SCAN, farthest)
+    while True:
+        last, fit = fit, select(fit, propose(fit, reach), max_terms)
+        gain = last.score - fit.score
+        if len(last.terms) > max_terms or gain > _NEGLIGIBLE * rows.n_rows:
+            if sees_all and fit.rss > 1e-4 * last.rss and len(fit.terms) < _room(len(last.terms)):
+                return fit
+            reach = Reach.NEAR if fit.rss < last.rss / 2 else min(Reach.SCAN, farthest)
+        elif sees_all or fit.exact or reach == farthest:
+            return fit
+        elif reach is Reach.NEAR or fit.marginal:
+            reach = Reach(reach + 1)
+        else:
+            return fit
+
+
+def select(fit: Fit, proposals: Proposals | None, max_terms: int) -> Fit:
+    """The best fit that stepping among these terms finds, or ``fit`` if none is better."""
+    chosen = best_terms(Pool(fit, proposals), max_terms)[0]
+    if set(chosen) == set(fit.terms):
+        return fit
+    # The pool's scores carry its rounding errors, so a new fit has the last word.
+    better = fit.frame.fit(in_order(chosen))
+    return better if better.score < fit.score or len(fit.terms) > max_terms else fit
+
+
+def best_terms(pool: Pool, max_terms: int) -> tuple[list[Term], float]:
+    """The terms and score of the best model on a walk that adds too many terms and drops again."""
+    best: list[Term] = []
+    lowest = inf
+
+    def record() -> bool:
+        nonlocal best, lowest
+        improved = pool.size <= max_terms and pool.score < lowest - 1e-3
+        if improved:
+            best, lowest = pool.terms, pool.score
+        return improved
+
+    record()
+    limit = min(_room(pool.size), max_terms + _PATIENCE)
+    misses = 0
+    while misses < _PATIENCE and pool.size < limit and pool.add():
+        misses = 0 if record() else misses + 1
+    while pool.size:
+        pool.exchange()
+        if not record() and pool.size < len(best):
+            break
+        pool.drop()
+        record()
+    return best, lowest
+
+
+def _room(n_terms: int) -> int:
+    """How many terms a model may grow to before it gets new proposals."""
+    return 12 + n_terms * 3 // 2

@@ -1,0 +1,134 @@
+"""Find the few monomials that explain a target.
+
+The search minimises ``n log(rss) + sum of the terms' costs`` over sets of monomials, on n rows
+spread over the whole record. A term's cost is about twice the log of the number of candidates of
+its degree. `size` then decides how many of the terms found are real.
+
+It starts on a few hundred rows, and takes four times as many until more could change little: a
+clear law costs milliseconds however long the record is. This is the second stage, which the
+published plars lacks; `windows` is the first.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.solvers.monomials import centers
+from fewterms.solvers.monomials.frame import Fit, Frame
+from fewterms.solvers.monomials.pool import Pool
+from fewterms.solvers.monomials.proposals import Reach, propose
+from fewterms.solvers.monomials.rounds import improve
+from fewterms.solvers.monomials.rows import Rows
+from fewterms.solvers.monomials.settings import MAX_TERMS, PolynomialSettings
+from fewterms.solvers.monomials.size import Ladder, choose_size
+from fewterms.solvers.monomials.terms import Term, in_order, parents_of, variables_of
+from fewterms.solvers.monomials.windows import fit_pooled
+
+FIRST_ROWS = 512
+_CHOICE_ROWS = 2048  # raw and centred terms compete up to this many rows
+_USUAL_ROWS = 2**15  # here, significance and the price of a term ask for about the same gain
+SCAN_BUDGET = 10**12  # candidates times rows
+_UNSEEN = 1e-5  # share of the target's variance that a term may have and still be overlooked
+_FAR = 10.0  # standard deviations from zero at which a sensor's powers look much alike
+
+
+@dataclass(frozen=True)
+class Found:
+    """The terms found, about which centres, and the errors on ``n_rows`` rows that chose them."""
+
+    terms: list[Term]
+    centers: Floats
+    ladder: Ladder
+    n_rows: int
+
+
+def search(
+    draw: Callable[[int], Rows],
+    settings: PolynomialSettings,
+    pooled: list[Term],
+    first_rows: int = FIRST_ROWS,
+) -> Found:
+    """Search rows from ``draw(n)``, which gives fewer than n only if there are no more.
+
+    ``pooled`` are the raw monomials from the windows, if those ran.
+    """
+    limit = settings.term_limit
+    if not settings.refine:
+        rows = draw(max(_USUAL_ROWS // 4, first_rows))
+        return _found(fit_pooled(Frame(rows, np.zeros(rows.n_variables)), pooled), settings)
+    wanted = max(first_rows, 4 * len(pooled))
+    rows = draw(wanted)
+    fit = fit_pooled(Frame(rows, np.zeros(rows.n_variables)), pooled)
+    fit = _first(fit, settings)
+    while rows.n_rows >= wanted and wanted < _USUAL_ROWS:
+        if rows.n_candidates * wanted > SCAN_BUDGET // 4:
+            break
+        wanted *= 4
+        last, rows = fit, draw(wanted)
+        fit = Frame(rows, fit.frame.centers).fit(fit.terms)
+        if wanted <= _CHOICE_ROWS and not _settled(last):
+            fit = _first(fit, settings)
+        else:
+            fit = _sized(fit, min(limit, 12 + 2 * len(fit.terms)), settings)
+        if _settled(fit) and set(fit.terms) == set(last.terms):
+            break
+    return _found(centers.rounded(fit), settings)
+
+
+def _first(start: Fit, settings: PolynomialSettings) -> Fit:
+    """The better of a search about zero and, where it might pay, one about the means."""
+    rows, limit = start.frame.rows, settings.term_limit
+    zero = Frame(rows, np.zeros(rows.n_variables))
+    offset = np.abs(rows.mean) > rows.std / 2
+    offset[list(rows.on_off)] = False
+    about_means = Frame(rows, np.where(offset, rows.mean, 0.0))
+    if settings.center is True:
+        return _sized(about_means.fit(start.terms), limit, settings)
+    raw = _sized(zero.fit(start.terms) if start.frame.centers.any() else start, limit, settings)
+    far = offset & (np.abs(rows.mean) > _FAR * rows.std)
+    expanded = len(parents_of(raw.terms) & set(raw.terms)) > 1
+    if not (far.any() or (offset.any() and (expanded or raw.marginal))):
+        return raw
+    centred = _sized(about_means.fit([]), limit, settings)
+    if settings.center:
+        centred = _sized(centers.zeroed(centred, limit), limit, settings)
+        clearly = rows.costs[-1] if centred.frame.centers[variables_of(centred.terms)].any() else 0
+        return centred if centred.score + clearly < raw.score else raw
+    rival = _sized(zero.fit(centers.multiplied_out(centred)[:MAX_TERMS]), limit, settings)
+    return rival if rival.score < raw.score else raw
+
+
+def _sized(fit: Fit, limit: int, settings: PolynomialSettings) -> Fit:
+    """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
+    # A law of `limit` terms is often reached only through a longer one that imitates it.
+    fit = improve(fit, limit + min(limit, 20))
+    if settings.eps is not None:
+        return fit
+    while True:
+        ladder = choose_size(fit, settings, limit)
+        if ladder.chosen == len(fit.terms):
+            return fit
+        fit = improve(fit, ladder.chosen, Reach.NEAR)
+
+
+def _settled(fit: Fit) -> bool:
+    """Whether the terms are beyond doubt, and any that these rows can't show is negligible."""
+    rows = fit.frame.rows
+    total = fit.rss + float(fit.along[1:] @ fit.along[1:])
+    overlooked = rows.costs[-1] * fit.rss / rows.n_rows
+    return fit.exact or (not fit.marginal and overlooked <= _UNSEEN * total)
+
+
+def _found(fit: Fit, settings: PolynomialSettings) -> Found:
+    """The final choice of size, in a table that also shows the next few terms."""
+    spare: list[Term] = []
+    if settings.refine:
+        pool = Pool(fit, propose(fit, Reach.NEAR))
+        spare = [pool.terms[-1] for _ in range(3) if pool.add()]
+    ladder = choose_size(fit, settings, settings.term_limit, spare)
+    terms = in_order(ladder.terms[: ladder.chosen])
+    used = np.zeros_like(fit.frame.centers)
+    used[variables_of(terms)] = fit.frame.centers[variables_of(terms)]
+    return Found(terms, used, ladder, fit.frame.rows.n_rows)

@@ -1,0 +1,158 @@
+"""Weighted means and co-moments of the columns of ``[X, Y]``, which merge without losing digits.
+
+A block is shifted by one of its own rows before its rank-k update, and a mean is kept as that
+origin plus a small offset. So a timestamp column costs no accuracy, and a constant one has a
+co-moment of exactly zero. Merging is by the pairwise formulas of Chan, Golub and LeVeque.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.data.blocks import Block
+
+
+@dataclass(frozen=True)
+class Centred:
+    """Some rows' count, total weight and mean, and a square matrix about that mean."""
+
+    n_rows: int
+    weight: float
+    origin: Floats
+    offset: Floats
+    matrix: Floats
+
+    @property
+    def mean(self) -> Floats:
+        """The weighted mean of each column."""
+        return self.origin + self.offset
+
+    def __add__(self, other: Self) -> Self:
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight = self.weight + other.weight
+        apart = (other.origin - self.origin) + (other.offset - self.offset)
+        share = other.weight / weight
+        matrix = self._merged(other.matrix, apart * np.sqrt(self.weight * share))
+        offset = self.offset + apart * share
+        return type(self)(self.n_rows + other.n_rows, weight, self.origin, offset, matrix)
+
+    def _merged(self, other: Floats, row: Floats) -> Floats:
+        raise NotImplementedError
+
+    @classmethod
+    def empty(cls, n_columns: int) -> Self:
+        """Of no rows."""
+        zeros = np.zeros(n_columns)
+        return cls(0, 0.0, zeros, zeros, np.zeros((n_columns, n_columns)))
+
+
+class Moments(Centred):
+    """``matrix`` is the sum over rows of ``w (z - mean) (z - mean)^T``."""
+
+    @classmethod
+    def of(cls, block: Block) -> "Moments":
+        """A block's moments. They aren't finite if a value in it isn't."""
+        n_rows = len(block) if block.weights is None else np.count_nonzero(block.weights)
+        if not n_rows:
+            return cls.empty(block.X.shape[1] + block.Y.shape[1])
+        origin = typical_row(block)
+        for attempt in range(2):
+            shifted = shifted_rows(block, origin)
+            raw = shifted.T @ shifted
+            weight, sums = float(raw[0, 0]), raw[0, 1:]
+            offset = sums / weight
+            if attempt or not (sums * offset > 0.98 * raw.diagonal()[1:]).any():
+                break
+            origin = origin + offset  # the row was an outlier, which would cost digits
+        root = sums / np.sqrt(weight)
+        return cls(int(n_rows), weight, origin, offset, raw[1:, 1:] - root[:, None] * root)
+
+    def _merged(self, other: Floats, row: Floats) -> Floats:
+        merged = row[:, None] * row
+        merged += self.matrix
+        merged += other
+        return merged
+
+    def columns(self, kept: Sequence[int]) -> "Moments":
+        """The moments of some columns."""
+        matrix = self.matrix[np.ix_(kept, kept)]
+        return Moments(
+            self.n_rows, self.weight, self.origin[list(kept)], self.offset[list(kept)], matrix
+        )
+
+    def products(self, centred: bool) -> Floats:
+        """The weighted sums of products, about the mean or about zero."""
+        return (
+            self.matrix if centred else self.matrix + self.weight * np.outer(self.mean, self.mean)
+        )
+
+    def squared_errors(self, coefs: Floats, intercepts: Floats) -> Floats:
+        """For each target, the weighted sum of squares of ``Y - X @ coefs - intercepts``."""
+        mixing = np.concatenate([-coefs, np.eye(coefs.shape[1])])
+        spread = np.vecdot(mixing, self.matrix @ mixing, axis=0)
+        errors: Floats = (
+            np.maximum(spread, 0) + self.weight * (self.mean @ mixing - intercepts) ** 2
+        )
+        return errors
+
+
+class Factor(Centred):
+    """``matrix`` is the triangular factor of the centred rows: moments, with twice the digits."""
+
+    @classmethod
+    def of(cls, block: Block) -> "Factor":
+        """The factor of a block's usable rows."""
+        block = block.usable()
+        if not len(block):
+            return cls.empty(block.X.shape[1] + block.Y.shape[1])
+        origin = typical_row(block)
+        factor = _triangle(shifted_rows(block, origin))
+        offset = factor[0, 1:] / factor[0, 0]
+        return cls(len(block), float(factor[0, 0] ** 2), origin, offset, factor[1:, 1:])
+
+    @classmethod
+    def from_moments(cls, moments: Moments) -> "Factor":
+        """A factor with the accuracy of the moments."""
+        norms = np.sqrt(moments.matrix.diagonal())
+        scale = np.where(norms > 0, norms, 1.0)
+        values, vectors = np.linalg.eigh(moments.matrix / scale / scale[:, None])
+        root = _triangle((vectors * np.sqrt(np.where(values > 1e-14, values, 0))).T) * norms
+        return cls(moments.n_rows, moments.weight, moments.origin, moments.offset, root)
+
+    def moments(self) -> Moments:
+        """The moments of the same rows."""
+        return Moments(
+            self.n_rows, self.weight, self.origin, self.offset, self.matrix.T @ self.matrix
+        )
+
+    def _merged(self, other: Floats, row: Floats) -> Floats:
+        return _triangle(np.vstack([self.matrix, other, row]))
+
+
+def typical_row(block: Block) -> Floats:
+    """A row that counts, to measure the others from."""
+    row = len(block) // 2 if block.weights is None else block.weights.argmax()
+    return np.concatenate([block.X[row], block.Y[row]])
+
+
+def shifted_rows(block: Block, origin: Floats) -> Floats:
+    """``[1, X - origin, Y - origin]``, times the root of the weights, laid out as X is."""
+    X, n_inputs = block.X, block.X.shape[1]
+    by_row = n_inputs > 1 and abs(X.strides[1]) < abs(X.strides[0])
+    shifted = np.empty((len(X), len(origin) + 1), order="C" if by_row else "F")
+    np.subtract(X, origin[:n_inputs], out=shifted[:, 1 : n_inputs + 1])
+    np.subtract(block.Y, origin[n_inputs:], out=shifted[:, n_inputs + 1 :])
+    shifted[:, 0] = 1.0
+    if block.weights is not None:
+        shifted *= np.sqrt(block.weights)[:, None]
+    return shifted
+
+
+def _triangle(rows: Floats) -> Floats:
+    factor = np.zeros((rows.shape[1], rows.shape[1]))
+    factor[: len(rows)] = np.linalg.qr(rows, mode="r")
+    return factor

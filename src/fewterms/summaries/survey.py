@@ -1,0 +1,114 @@
+"""The first pass of every fit: moments by stretch, what is missing, and a sample of the rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import pairwise
+from operator import add
+
+import numpy as np
+
+from fewterms.arrays import Ints
+from fewterms.data.blocks import Block, stacked
+from fewterms.errors import InputError
+from fewterms.summaries.moments import Moments
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Moments of the complete rows. ``missing`` counts values by `Selection.numbers`."""
+
+    folds: Mapping[int, Moments]
+    n_seen: int
+    n_incomplete: int
+    missing: Ints
+    samples: tuple[Block, ...]
+
+    def __add__(self, other: "Survey") -> "Survey":
+        folds = dict(self.folds)
+        for fold, moments in other.folds.items():
+            folds[fold] = folds[fold] + moments if fold in folds else moments
+        return Survey(
+            folds,
+            self.n_seen + other.n_seen,
+            self.n_incomplete + other.n_incomplete,
+            self.missing + other.missing,
+            self.samples + other.samples,
+        )
+
+    def narrowed(self, inputs: list[int], n_inputs: int) -> "Survey":
+        """The survey with only these of its inputs."""
+        kept = [*inputs, *range(n_inputs, len(self.total.origin))]
+        folds = {fold: moments.columns(kept) for fold, moments in self.folds.items()}
+        missing = np.concatenate([self.missing[inputs], self.missing[n_inputs:]])
+        samples = tuple(block.narrowed(inputs) for block in self.samples)
+        return Survey(folds, self.n_seen, self.n_incomplete, missing, samples)
+
+    @cached_property
+    def total(self) -> Moments:
+        """The moments of all stretches together."""
+        return reduce(add, self.folds.values())
+
+    @property
+    def sample(self) -> Block:
+        """The sampled rows."""
+        return stacked(self.samples)
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    """Surveys a block. Stretches end at ``cuts``; the rows at ``positions`` are kept."""
+
+    cuts: Ints | None = None
+    positions: Ints | None = None
+    with_inputs: bool = True  # false leaves inputs out of the moments, where they are too many
+
+    def __call__(self, block: Block) -> Survey:
+        samples = () if self.positions is None else (block.at(self.positions),)
+        depth = max(block.selection.lags, default=0)
+        if block.history is not None and (block.history < depth).any():
+            block = block.rows(block.history >= depth)  # rows without a past aren't missing
+        n_seen, missing = len(block), np.zeros(len(block.selection.numbers), dtype=np.intp)
+        with np.errstate(all="ignore"):
+            folds = self._folds(block)
+            if not (self.with_inputs and _finite(folds)):
+                gaps = block.missing()
+                missing, block = gaps.sum(axis=0), block.rows(~gaps.any(axis=1))
+                folds = self._folds(block)
+                if not _finite(folds):
+                    raise InputError(
+                        f"{block.source} holds numbers too large to square, beyond about 1e150. "
+                        "Rescale the column, or mark them as missing."
+                    )
+        return Survey(folds, n_seen, n_seen - len(block), missing, samples)
+
+    def _folds(self, block: Block) -> dict[int, Moments]:
+        if not self.with_inputs:
+            block = replace(block, X=block.X[:, :0])
+        if self.cuts is None or not len(block):
+            return {0: Moments.of(block)}
+        first, last = np.searchsorted(self.cuts, block.positions[[0, -1]], side="right").tolist()
+        if first == last:
+            return {first: Moments.of(block)}
+        edges = [0, *np.searchsorted(block.positions, self.cuts[first:last]).tolist(), len(block)]
+        stretches = (slice(a, b) for a, b in pairwise(edges))
+        return {fold: Moments.of(block.rows(rows)) for fold, rows in enumerate(stretches, first)}
+
+
+def stretch_ends(n_rows: int, n_stretches: int) -> Ints:
+    """The positions that cut rows into equal stretches, the longer ones first as in ``KFold``."""
+    cuts = np.arange(1, n_stretches)
+    return cuts * (n_rows // n_stretches) + np.minimum(cuts, n_rows % n_stretches)
+
+
+def spread_positions(n_rows: int, count: int, seed: int) -> Ints:
+    """One random row from each of ``count`` equal stretches, or every row if there are no more."""
+    if count >= n_rows:
+        return np.arange(n_rows)
+    edges = (np.arange(count + 1) * (n_rows / count)).astype(np.intp)
+    jitter = np.random.default_rng([seed, count]).random(count)
+    return np.minimum(edges[:-1] + (jitter * np.diff(edges)).astype(np.intp), n_rows - 1)
+
+
+def _finite(folds: Mapping[int, Moments]) -> bool:
+    return all(np.isfinite(moments.matrix.trace()) for moments in folds.values())

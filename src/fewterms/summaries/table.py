@@ -1,0 +1,240 @@
+"""An opened source, and passes over its rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import accumulate
+from operator import add
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from fewterms.arrays import Floats, Ints
+from fewterms.data.blocks import Block, Selection, stacked
+from fewterms.data.cells import Cells
+from fewterms.data.conditions import Condition
+from fewterms.data.memory import Columns, InMemory
+from fewterms.data.names import locate, plain
+from fewterms.data.partition import Kind, Partition, ReadOptions, Schema
+from fewterms.data.pieces import Piece, Reader
+from fewterms.data.sources import Source, array_partitions, is_source, partitions
+from fewterms.errors import InputError
+from fewterms.summaries.tasks import Runner, grouped
+
+_KEPT_VALUES = 2**25  # 256 MB: a slow source up to this size is read once, however many passes
+_KINDS = (Kind.NUMBER, Kind.DATE, Kind.TEXT, Kind.EMPTY)  # where partitions differ, the first
+
+
+class Mergeable(Protocol):
+    """A summary of some rows. Its sum with that of the rows after them summarises both."""
+
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Summary = TypeVar("Summary", bound=Mergeable)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Pieces in order. ``named`` is false for an array, whose columns go by position."""
+
+    pieces: Sequence[Piece]
+    conditions: Sequence[Condition] = ()
+    runner: Runner = Runner()  # noqa: RUF009
+    named: bool = True
+
+    @classmethod
+    def open(
+        cls, data: Any, runner: Runner | None = None, names: Sequence[str] | None = None
+    ) -> Self:
+        """A source, or an array whose columns are ``names``."""
+        runner = runner or Runner()
+        if runner.client is not None:
+            from fewterms.summaries.cluster import check_workers
+
+            check_workers(runner.client)
+        if not is_source(data):
+            return cls(list(map(Piece, array_partitions(data, names))), (), runner, named=False)
+        source = data if isinstance(data, Source) else Source(data, ReadOptions(), ())
+        parts = partitions(source.source, source.options)
+        return cls(list(map(Piece, parts)), source.conditions, runner)
+
+    @property
+    def name(self) -> str:
+        """What to call it in a message."""
+        return self.pieces[0].partition.name
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether any row can be had at once."""
+        return all(isinstance(piece.partition, InMemory) for piece in self.pieces)
+
+    @property
+    def n_rows(self) -> int:
+        """Of a `counted` table, before any row is left out."""
+        return sum(piece.n_rows or 0 for piece in self.pieces)
+
+    def names(self) -> list[str]:
+        """The first partition's columns."""
+        return self.pieces[0].partition.names()
+
+    def spelled(self, names: Sequence[str]) -> list[str]:
+        """These columns as the first partition spells them."""
+        present = self.names()
+        return [present[i] for i in locate(names, present, self.name)]
+
+    def schema(self) -> Schema:
+        """Every column of any partition, so that one which lacks a column can't hide it."""
+        firsts = [piece for piece in self.pieces if not piece.partition.continues]
+        return self._local.run("Reading the headers", _schema, grouped(firsts), _united)
+
+    def counted(self) -> Self:
+        """The table with every row's position known."""
+        if self.pieces[0].n_rows is not None:
+            return self
+        if self.in_memory:
+            counts = _counts(self.pieces)
+        else:
+            counts = self.runner.run("Counting rows", _counts, grouped(self.pieces), add)
+        rows = zip(self.pieces, accumulate(counts, initial=0), counts, strict=False)
+        return replace(self, pieces=[Piece(piece.partition, start, n) for piece, start, n in rows])
+
+    def beside(self, columns: Mapping[str, Floats]) -> Self:
+        """The table with more columns, given as arrays."""
+        table = self.counted()
+        for name, column in columns.items():
+            if len(column) != table.n_rows:
+                raise InputError(
+                    f"{name} has {len(column):,} values for {table.n_rows:,} rows. Pass one a row."
+                )
+        pieces = []
+        for piece in table.pieces:
+            rows = slice(piece.start, piece.start + (piece.n_rows or 0))
+            shares = {name: column[rows] for name, column in columns.items()}
+            pieces.append(Piece(piece.partition, piece.start, piece.n_rows, shares))
+        return replace(table, pieces=pieces)
+
+    def prepared(self, selection: Selection) -> Self:
+        """The table counted, and with the selection in memory if it is slow to read and small."""
+        reader = self.reader(selection)
+        slow = [piece.partition for piece in self.pieces if piece.partition.parsed]
+        n_columns = len(reader.numbers) + 4 * len(reader.labels)
+        if not slow or self.runner.client is not None:
+            return self.counted()
+        if sum(partition.size_hint(n_columns) for partition in slow) > _KEPT_VALUES:
+            return self.counted()
+        pieces = self.runner.run("Reading", partial(_loaded, reader), grouped(self.pieces), add)
+        return replace(self, pieces=pieces).counted()
+
+    def reader(self, selection: Selection) -> Reader:
+        """What reads the selection from this table's pieces."""
+        return Reader(selection, self.conditions, list(self.pieces[0].beside))
+
+    def blocks(self, selection: Selection) -> Iterator[Block]:
+        """All blocks, in order, read here."""
+        return self.reader(selection).blocks(self.pieces)
+
+    def reduce(
+        self, stage: str, selection: Selection, summarise: Callable[[Block], Summary]
+    ) -> Summary:
+        """One pass: the sum of the summaries of all blocks."""
+        task = partial(_summarised, self.reader(selection), summarise)
+        summary = self.runner.run(stage, task, self.groups(selection), _added)
+        if summary is None:
+            raise self._no_rows()
+        return summary
+
+    def map(self, selection: Selection, function: Callable[[Block], Floats]) -> Floats:
+        """One pass: what ``function`` gives for each row."""
+        task = partial(_mapped, self.reader(selection), function)
+        parts = self.runner.run("Predicting", task, self.groups(selection), add)
+        if not parts:
+            empty = np.empty((0, len(selection.inputs))), np.empty((0, len(selection.targets)))
+            return function(Block(np.arange(0), *empty, None, selection, self.name))
+        return np.concatenate(parts)
+
+    def take(self, selection: Selection, positions: Ints) -> Block:
+        """The rows of a `counted` table at these ascending positions."""
+        task = partial(self.reader(selection).take, positions=positions)
+        if self.in_memory:
+            blocks = task(self.pieces)
+        else:
+            blocks = self.runner.run("Sampling", task, self.groups(selection), add)
+        if not blocks:
+            raise self._no_rows()
+        return stacked(blocks)
+
+    def groups(self, selection: Selection) -> list[Sequence[Piece]]:
+        """The pieces that one task each reads. Lags need a recording's pieces together."""
+        if not selection.lags:
+            return grouped(self.pieces)
+        if selection.time is not None:
+            return [self.pieces]
+        starts = [i for i, piece in enumerate(self.pieces) if not piece.partition.continues]
+        return [self.pieces[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
+
+    @property
+    def _local(self) -> Runner:
+        return Runner() if self.in_memory else self.runner
+
+    def _no_rows(self) -> InputError:
+        return InputError(f"{self.name} has no rows. Pass data with at least one.")
+
+
+def _summarised(
+    reader: Reader, summarise: Callable[[Block], Summary], pieces: Sequence[Piece]
+) -> Summary | None:
+    total = None
+    for block in reader.blocks(pieces):
+        total = _added(total, summarise(block))
+    return total
+
+
+def _mapped(
+    reader: Reader, function: Callable[[Block], Floats], pieces: Sequence[Piece]
+) -> list[Floats]:
+    return list(map(function, reader.blocks(pieces)))
+
+
+def _added(first: Summary | None, second: Summary | None) -> Summary | None:
+    return second if first is None else first if second is None else first + second
+
+
+def _counts(pieces: Sequence[Piece]) -> list[int]:
+    return [piece.partition.count() for piece in pieces]
+
+
+def _schema(pieces: Sequence[Piece]) -> Schema:
+    return reduce(_united, (piece.partition.schema() for piece in pieces))
+
+
+def _united(first: Schema, second: Schema) -> Schema:
+    later = {plain(name): kind for name, kind in second}
+    known = {plain(name) for name, _ in first}
+    united = [
+        (name, min(kind, later.get(plain(name), kind), key=_KINDS.index)) for name, kind in first
+    ]
+    return united + [column for column in second if plain(column[0]) not in known]
+
+
+def _loaded(reader: Reader, pieces: Sequence[Piece]) -> list[Piece]:
+    return [
+        replace(p, partition=_load(reader, p.partition)) if p.partition.parsed else p
+        for p in pieces
+    ]
+
+
+def _load(reader: Reader, partition: Partition) -> Partition:
+    batches = list(partition.batches(reader.numbers, reader.labels))
+    values = np.concatenate(
+        [np.empty((len(reader.numbers), 0)), *(b.values.T for b in batches)], axis=1
+    )
+    columns: dict[str, Any] = {}
+    for i, name in enumerate(reader.labels):
+        from fewterms.data.arrow import joined
+
+        columns[name] = joined([batch.labels[i] for batch in batches])
+    columns |= dict(zip(reader.numbers, values, strict=True))
+    loaded = Columns(list(columns), list(columns.values()), Cells(), partition.name)
+    loaded.continues, loaded.ordered = partition.continues, partition.ordered
+    return loaded

@@ -1,0 +1,98 @@
+"""The one thread pool, and the one switch that holds BLAS to a single thread beneath it."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PREFIX = "fewterms"
+
+
+def n_threads() -> int:
+    """Threads to use: the cores that this process may run on, or ``OMP_NUM_THREADS`` if lower."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores or 1, int(asked) if asked.isdigit() else sys.maxsize))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(n_threads(), thread_name_prefix=_PREFIX)
+
+
+@cache
+def _controller(scipy_loaded: bool) -> ThreadpoolController:
+    # SciPy brings a BLAS of its own, which a controller made before its import doesn't see.
+    return ThreadpoolController()
+
+
+class _Holders:
+    """Counts who needs BLAS on one thread. Overlapping limits would restore the wrong count."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.count = 0
+        self.limit = ExitStack()
+
+
+_holders = _Holders()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. May be nested, and entered from several threads at once."""
+    holders = _holders
+    with holders.lock:
+        if holders.count == 0:
+            controller = _controller("scipy.linalg" in sys.modules)
+            holders.limit.enter_context(controller.limit(limits=1, user_api="blas"))
+        holders.count += 1
+    try:
+        yield
+    finally:
+        with holders.lock:
+            holders.count -= 1
+            if holders.count == 0:
+                holders.limit.close()
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield ``function(item)`` in order, computed on the pool with few results held at a time."""
+    if len(items) < 2 or threading.current_thread().name.startswith(_PREFIX):
+        yield from map(function, items)
+        return
+    ahead = 2 * n_threads()
+    running: deque[Future[Result]] = deque()
+    with serial_blas():
+        try:
+            for item in items:
+                running.append(_pool().submit(function, item))
+                if len(running) > ahead:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def _start_afresh() -> None:
+    """A forked child inherits the pool without its threads, and perhaps a held lock."""
+    global _holders
+    _holders.limit.close()
+    _holders = _Holders()
+    _pool.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
