@@ -1,0 +1,67 @@
+"""The options of commands that read runs, and the reading itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from fewterms.cli.session import Session
+    from fewterms.models.runs import Runs
+
+RunData = Annotated[
+    list[str],
+    Argument(
+        metavar="DATA...",
+        help="Tables with a row for each sample (CSV, Parquet, xlsx), or .mat or .npz files.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Where the runs are in DATA."""
+
+    run: Annotated[
+        str | None,
+        Option(metavar="COL", help="The column of runs. Default: 'run', or one file a run."),
+    ] = None
+    time: Annotated[
+        str | None,
+        Option(metavar="COL", help="The column of times. Default: 'time', or even steps."),
+    ] = None
+    names: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Names for the sensors of a cell array or a 3-D array."),
+    ] = None
+
+
+def runs_from(
+    work: "Session",
+    data: Sequence[str],
+    options: RunOptions,
+    inputs: list[str] | None,
+    exclude: list[str] | None,
+    target: str | None = None,
+    n_points: int | None = None,
+) -> "Runs":
+    """The runs and sensors that the options name."""
+    from fewterms.cli.session import column_list
+    from fewterms.models.runs import RunLayout, read_runs, variable_names
+
+    if work.reading.query is not None:
+        work.table(data)  # which refuses a query without a database
+    source = work.source(data)
+    layout = RunLayout(options.run, options.time, tuple(column_list(options.names, ())))
+    has_commas = any("," in option for option in [*(inputs or ()), *(exclude or ())])
+    present = variable_names(source, layout, work.runner) if has_commas else []
+    return read_runs(
+        source,
+        layout,
+        sensors=None if inputs is None else column_list(inputs, present),
+        target=target,
+        exclude=column_list(exclude, present),
+        n_points=n_points,
+        runner=work.runner,
+    )
