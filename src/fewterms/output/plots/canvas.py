@@ -1,0 +1,119 @@
+"""What all plots share: the figure, its colours, and names that stay text."""
+
+import io
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from fewterms.arrays import Floats
+
+BLUE, ORANGE, RED, GREEN = "#1f63b5", "#dd7a1c", "#c23535", "#24866b"
+INK, GREY, FAINT, PEACH = "#2b3440", "#9aa4b1", "#e7eaef", "#f0b87f"
+NARROW, WIDE = 4.2, 8.8  # inches: at 9 points, the first is still legible across a phone
+TEXT_SIZE = 9
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+class Plot(Figure):
+    """A figure that pyplot doesn't hold on to, and that a notebook shows all the same."""
+
+    def _repr_png_(self) -> bytes:
+        stream = io.BytesIO()
+        self.savefig(stream, format="png")
+        return stream.getvalue()
+
+
+def panels(
+    width: float, height: float, n_rows: int = 1, n_columns: int = 1, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of this size in inches, and its axes row by row."""
+    figure = Plot(figsize=(width, height), layout="constrained")
+    grid = list(figure.subplots(n_rows, n_columns, squeeze=False, **options).flat)
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(GREY)
+        axes.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=TEXT_SIZE)
+        axes.grid(color=FAINT, linewidth=0.7)
+        axes.set_axisbelow(True)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+            axis.get_offset_text().set_fontsize(TEXT_SIZE)
+            axis.label.set(fontsize=TEXT_SIZE, color=INK)
+    return figure, grid
+
+
+def literal(name: object, most: int = 34) -> str:
+    """A user's name as a label: never read as mathtext, and shortened in the middle if long."""
+    text = _UNPRINTABLE.sub(" ", str(name))
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def title(axes: Axes, name: object, color: str = INK) -> None:
+    """Head a panel with a user's name."""
+    axes.set_title(literal(name), fontsize=TEXT_SIZE, color=color, loc="left", fontweight="bold")
+
+
+def legend(axes: Axes, n_columns: int = 3, marker_scale: float = 1) -> None:
+    """A key above the panel, where it hides nothing."""
+    axes.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=n_columns,
+        frameon=False,
+        fontsize=TEXT_SIZE,
+        labelcolor=INK,
+        borderaxespad=0,
+        markerscale=marker_scale,
+        handlelength=1.2,
+        handletextpad=0.5,
+        columnspacing=1.2,
+    )
+
+
+def log_scale(axes: Axes, which: str) -> None:
+    """Make the ``"x"`` or ``"y"`` axis logarithmic, with ticks in plain digits."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    low, high = axis.get_view_interval()
+    few = low > 0 and high / low < 30
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(
+        FuncFormatter(lambda value, _: f"{value:g}" if few and f"{value:e}"[0] in "25" else "")
+    )
+
+
+def ranked_bars(names: Sequence[str], shares: Floats, most: int = 10) -> Figure:
+    """Signed shares of one as bars under their names, largest first. The last may sum the rest."""
+    order = np.argsort(-np.abs(shares), kind="stable")
+    shown, rest = np.split(order, [most - 1 if len(order) > most else most])
+    bars = [(names[i], abs(shares[i]), ORANGE if shares[i] < 0 else BLUE) for i in shown]
+    if len(rest):
+        bars.append((f"{len(rest):,} others", np.abs(shares[rest]).sum(), GREY))
+    labels = [_wrapped(name) for name, _, _ in bars]
+    gap = 0.34 if len(bars) < 6 else 0.19
+    depths = np.cumsum([gap + 0.15 * len(lines) for lines in labels])  # in inches from the top
+    height = float(max(depths, default=gap))
+    figure, (axes,) = panels(NARROW, height + 0.1)
+    full = max((size for _, size, _ in bars), default=0) or 1
+    text: dict[str, Any] = {"fontsize": TEXT_SIZE, "color": INK, "va": "bottom", "in_layout": False}
+    for depth, lines, (_, size, color) in zip(depths - gap / 2, labels, bars, strict=True):
+        axes.barh(depth, [full, size], height=gap / 2, color=[FAINT, color])
+        axes.text(0, depth - gap / 4 - 0.01, "\n".join(lines), **text)
+        axes.text(full, depth - gap / 4 - 0.01, f"{size:.1%}", ha="right", **text)
+    axes.set(xlim=(0, full), ylim=(height, -0.02))
+    axes.set_axis_off()
+    return figure
+
+
+def _wrapped(name: str, width: int = 52) -> list[str]:
+    first, *rest = textwrap.wrap(name, width) or [""]
+    return [literal(line, width) for line in [first, " ".join(rest)][: len(rest) + 1]]

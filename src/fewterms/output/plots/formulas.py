@@ -1,0 +1,200 @@
+"""Plots of a formula: polynomial, ridge, group lasso or lagged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from fewterms.arrays import Floats
+from fewterms.data.blocks import Block, Selection, refuse_infinity
+from fewterms.errors import InputError
+from fewterms.fitting.evaluation import COVERAGE
+from fewterms.models.equation import Equation, shift_text
+from fewterms.models.formula import Formula
+from fewterms.models.narx import NarxModel
+from fewterms.models.polynomial import PolynomialModel
+from fewterms.output.plots import canvas, series
+from fewterms.output.plots.canvas import BLUE, GREY, NARROW, ORANGE, panels
+from fewterms.output.plots.opening import model_of, position, stamped, with_targets
+from fewterms.solvers.monomials.terms import Term
+from fewterms.summaries.comparison import Comparison, sampled
+from fewterms.summaries.envelope import Bins
+from fewterms.summaries.table import Table
+
+KINDS = ("polynomial", "ridge", "group_lasso", "narx")
+
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def measured_against_predicted(
+    model: Any, data: Any, target: str | int = 0, *, client: Any = None
+) -> Figure:
+    """A sample of the rows, and the largest errors of all, about the line of perfect agreement."""
+    formula, k = _chosen(model, target)
+    return series.parity(trials(formula, data, [k], client)[0].comparison)
+
+
+def residuals_over_time(
+    model: Any, data: Any, target: str | int = 0, *, client: Any = None
+) -> Figure:
+    """Measured and predicted values by row, over their difference. No spike is averaged away."""
+    formula, k = _chosen(model, target)
+    half_width = formula.assessment.get().half_widths(COVERAGE)[k]
+    return series.timeline(trials(formula, data, [k], client)[0].comparison, half_width)
+
+
+def free_run(model: Any, data: Any) -> Figure:
+    """`residuals_over_time` for a lagged model that runs on its own output, not the measured one."""
+    return series.timeline(run_free(model_of(model, ["narx"]), data)[0])
+
+
+def term_shares(model: Any, data: Any, target: str | int = 0, *, client: Any = None) -> Figure:
+    """How much each term moves the prediction on ``data``; orange if its coefficient is negative."""
+    formula, k = _chosen(model, target)
+    return share_bars(formula, k, trials(formula, data, [k], client)[0].shares)
+
+
+def error_against_size(model: Any, target: str | int = 0) -> Figure:
+    """A polynomial's fitted and held-out RMSE with 0, 1, 2, ... terms."""
+    polynomial: PolynomialModel = model_of(model, ["polynomial", "narx"])
+    k = position(target, polynomial.targets, "target")
+    sizes, chosen = polynomial.evidence[k].sizes, len(polynomial.equations[k].terms)
+    figure, (axes,) = panels(NARROW, 2.9)
+    axes.plot(sizes.fitted, ".-", color=GREY, label="Fitted")
+    draw_choice(axes, np.arange(len(sizes.held_out), dtype=float), sizes.held_out, chosen)
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    axes.set_xlabel("Number of terms")
+    return figure
+
+
+def error_against_penalty(model: Any) -> Figure:
+    """The held-out RMSE of each alpha that a ridge or group lasso fit chose among."""
+    plain = model_of(model, ["ridge", "group_lasso"])
+    if not len(plain.cv_rmse):
+        raise InputError("This model's alpha was given. Let the fit choose it, to see the others.")
+    return penalty_curve(plain.alphas, plain.cv_rmse, plain.alpha)
+
+
+def penalty_curve(alphas: Floats, errors: Floats, alpha: float) -> Figure:
+    """Held-out RMSE by alpha, with the chosen one marked."""
+    figure, (axes,) = panels(NARROW, 2.9)
+    draw_choice(axes, alphas, errors, int(np.abs(alphas - alpha).argmin()))
+    if alphas.min() > 0:
+        canvas.log_scale(axes, "x")
+    axes.set_xlabel("Penalty (alpha)")
+    return figure
+
+
+def draw_choice(axes: Axes, settings: Floats, errors: Floats, chosen: int) -> None:
+    """Held-out errors by some setting, with a ring on the one at position ``chosen``."""
+    axes.plot(settings, errors, ".-", color=BLUE, label="Held out")
+    ring = {"markersize": 10, "markerfacecolor": "none", "markeredgewidth": 1.8, "color": ORANGE}
+    axes.plot(
+        settings[chosen : chosen + 1], errors[chosen : chosen + 1], "o", label="Chosen", **ring
+    )  # type: ignore[arg-type]
+    known = errors[np.isfinite(errors)]
+    if len(known) and 0 < 8 * known.min() < known.max():
+        canvas.log_scale(axes, "y")
+    axes.set_ylabel("RMSE")
+    canvas.legend(axes)
+
+
+def share_bars(model: Formula, k: int, shares: Floats) -> Figure:
+    """`term_shares`, from a `Trial`'s."""
+    equation, names = model.equations[k], model.names
+    live = np.flatnonzero(equation.coefs)
+    return canvas.ranked_bars([term_label(equation, i, names) for i in live], shares[live])
+
+
+def factors_of(equation: Equation, term: Term, names: Sequence[str]) -> list[tuple[str, int]]:
+    """A term's factors as a reader sees them, such as ``(T - 550)``, each with its power."""
+    return [
+        (f"({names[variable]}{shift_text(center)})" if center else names[variable], power)
+        for variable, center, power in equation.factors(term)
+    ]
+
+
+def term_label(equation: Equation, i: int, names: Sequence[str]) -> str:
+    """Such as ``air · (T - 550)²``."""
+    factors = factors_of(equation, equation.terms[i], names)
+    return " · ".join(base + str(power).translate(_RAISED) * (power > 1) for base, power in factors)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One equation on some rows. ``sums`` are its terms' count, sum and squares, on a sample."""
+
+    comparison: Comparison
+    coefs: Floats
+    sums: Floats
+
+    def __add__(self, other: "Trial") -> "Trial":
+        return Trial(self.comparison + other.comparison, self.coefs, self.sums + other.sums)
+
+    @property
+    def shares(self) -> Floats:
+        """Each coefficient times its term's standard deviation, scaled to add up to 1 in size."""
+        _, mean, square = self.sums / self.sums[0].clip(min=1)
+        swings: Floats = self.coefs * np.sqrt((square - mean**2).clip(min=0))
+        return swings / (float(np.abs(swings).sum()) or 1.0)
+
+
+class _Trials(tuple[Trial, ...]):
+    def __add__(self, other: Any) -> "_Trials":
+        return _Trials(map(add, self, other))
+
+
+def trials(model: Formula, data: Any, targets: list[int], client: Any) -> tuple[Trial, ...]:
+    """The equations at these positions, tried on ``data`` in one pass."""
+    table, selection = _opened(model, data, client)
+    tried = table.reduce("Plotting", selection, partial(_tried, model, targets, Bins(table.n_rows)))
+    if not all(trial.comparison.n_rows for trial in tried):
+        raise InputError(f"{table.name} has no row with the target and every input. Pass others.")
+    return tried
+
+
+def run_free(model: NarxModel, data: Any) -> tuple[Comparison, bool]:
+    """The free run against the measured output, up to where it diverges; and whether it does."""
+    table, selection = _opened(model, data, None)
+    total, diverged = None, False
+    for block, values, diverged in model.free_run(table.blocks(selection)):
+        part = Comparison.of(block, 0, values, Bins(table.n_rows))
+        total = part if total is None else total + part
+        if diverged:
+            break
+    if total is None:
+        raise InputError(f"{table.name} has no rows. Pass data with at least one.")
+    return total, diverged
+
+
+def _opened(model: Formula, data: Any, client: Any) -> tuple[Table, Selection]:
+    table = with_targets(data, model.inputs, model.targets, client)
+    return stamped(table, replace(model.selection, targets=model.targets))
+
+
+def _tried(model: Formula, targets: list[int], bins: Bins, block: Block) -> _Trials:
+    refuse_infinity(block.Y, block.selection.targets, block.source)
+    predicted = model.predict_block(block)
+    X = block.X[sampled(block.positions, bins)]
+    # Terms are measured from their values at the inputs' centre, so that offsets cost no digits.
+    X = np.vstack([model.assessment.get().region.center, X[~np.isnan(X).any(axis=1)]])
+    tried = []
+    for k in targets:
+        equation = model.equations[k]
+        live = np.flatnonzero(equation.coefs)
+        terms = replace(equation, terms=tuple(equation.terms[i] for i in live))
+        values, sums = terms.term_values(X, model.used), np.zeros((3, len(equation.terms)))
+        sums[:, live] = [((values[:, 1:] - values[:, :1]) ** p).sum(axis=1) for p in range(3)]
+        tried.append(Trial(Comparison.of(block, k, predicted[:, k], bins), equation.coefs, sums))
+    return _Trials(tried)
+
+
+def _chosen(model: Any, target: str | int) -> tuple[Formula, int]:
+    formula = model_of(model, KINDS)
+    return formula, position(target, formula.targets, "target")

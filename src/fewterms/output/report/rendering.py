@@ -1,0 +1,72 @@
+"""A page as one HTML file that runs no script and fetches nothing."""
+
+import io
+import re
+import threading
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from fewterms import __version__
+from fewterms.output.plots.canvas import NARROW
+from fewterms.output.report.page import Chart, Page
+
+# Text stays text, so that the browser's fonts draw any script; the salt makes the file repeatable.
+_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "fewterms"}]
+_DOTS_PER_INCH = 150  # of the dense layers, which are bitmaps so that their size is bounded
+_PATH = re.compile(r'<path (?:id="\w+" )?d="[^"]*"')
+_SPARE = re.compile(r"(?<=\.\d)\d+| \n|(?<=[ML]) ")  # digits past a tenth of a point, and padding
+
+_drawing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Picture:
+    """Data URLs. A wide one has a second, drawn for a phone."""
+
+    url: str
+    phone_url: str | None
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw the same whatever the caller's matplotlib settings are, and restore those after."""
+    with _drawing, matplotlib.style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does")
+        yield
+
+
+def html(page: Page) -> bytes:
+    """The content of the file."""
+    environment = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = environment.get_template("page.html")
+    text = template.render(page=page, picture=_picture, version=__version__)
+    return text.encode(errors="replace")
+
+
+def _picture(chart: Chart) -> _Picture:
+    url, phone = _url(chart.figure), chart.phone
+    if phone is None and chart.figure.get_figwidth() > NARROW:
+        phone = chart.figure
+        phone.set_figwidth(NARROW)
+    return _Picture(url, phone and _url(phone))
+
+
+def _url(figure: Figure) -> str:
+    stream = io.StringIO()
+    unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    figure.savefig(stream, format="svg", dpi=_DOTS_PER_INCH, metadata=unsigned)
+    svg = _PATH.sub(lambda path: _SPARE.sub("", path[0]), stream.getvalue())
+    return "data:image/svg+xml;base64," + b64encode(svg[svg.index("<svg") :].encode()).decode()
