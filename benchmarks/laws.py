@@ -33,7 +33,7 @@ def random_terms(rng, n_sensors, degree, n_terms):
 
 
 def planted_law(rng, X, degree, n_terms=8, noise=0.01):
-    """Terms, and their sum with each at a standard deviation of 0.5 to 2, with and without noise."""
+    """Terms, each at a standard deviation of 0.5 to 2, and their sum with and without noise."""
     terms = random_terms(rng, X.shape[1], degree, n_terms)
     clean = np.zeros(len(X))
     for term in terms:

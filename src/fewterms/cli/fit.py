@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from fewterms.cli.options import Data, Fitting, Inputs, Reading, Target, Weights
+from fewterms.errors import InputError
 
 
 def fit(
@@ -21,19 +22,38 @@ def fit(
         str, Option(metavar="squared|huber", help="huber withstands spikes in the target.")
     ] = "squared",
     center: Annotated[bool, Option(help="Allow factors such as (T - 550).")] = True,
+    lags: Annotated[int | None, Option(metavar="N", help="Use the inputs at t to t-N.")] = None,
+    output_lags: Annotated[
+        int | None, Option(metavar="N", help="Use the target at t-1 to t-N.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="The clock; lags don't reach over its gaps.")
+    ] = None,
+    tune_free_run: Annotated[
+        bool, Option("--tune-free-run", help="Refine the model on its free run.")
+    ] = False,
     weights: Weights = None,
     seed: Annotated[int, Option(metavar="N", help="Decides which rows the search draws.")] = 0,
 ) -> None:
     """Find a short polynomial formula for a column."""
     from fewterms.cli.formulas import design_from, summary, tested
     from fewterms.cli.session import deliver, fitting_session
+    from fewterms.fitting.narx import Dynamics, fit_narx
     from fewterms.fitting.polynomial import fit_polynomial
     from fewterms.solvers.monomials.settings import PolynomialSettings
 
+    if tune_free_run and not output_lags:
+        raise InputError("--tune-free-run is for a model of its own past. Add --output-lags.")
     settings = PolynomialSettings(
         degree, max_terms, center="auto" if center else False, loss=loss.lower(), seed=seed
     )
     with fitting_session(data, reading, fitting) as work:
-        model = fit_polynomial(design_from(work, data, target, inputs, weights, fitting), settings)
+        design = design_from(work, data, target, inputs, weights, fitting)
+        if (lags, output_lags, time) == (None, None, None):
+            model = fit_polynomial(design, settings)
+        else:
+            model = fit_narx(
+                design, settings, Dynamics(lags or 0, output_lags or 0, time, tune_free_run)
+            )
         lines = summary(model, tested(work, model, fitting))
     deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))

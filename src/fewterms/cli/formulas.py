@@ -10,6 +10,7 @@ from fewterms.cli.session import Session, column_list
 from fewterms.fitting.design import Design, design_of
 from fewterms.fitting.evaluation import COVERAGE, Evaluation, evaluate
 from fewterms.models.formula import Formula
+from fewterms.models.narx import NarxModel
 from fewterms.models.polynomial import Evidence, PolynomialModel
 from fewterms.models.ridge import RidgeModel
 
@@ -51,10 +52,8 @@ def summary(model: Formula, test: Evaluation | None) -> list[str]:
         if evidence is not None:
             lines += ["", *_sizes(evidence, len(equation.terms))]
     if test is not None:
-        lines += [
-            "",
-            f"{test.outside_share:.1%} of the test rows have inputs unlike those it was fitted on.",
-        ]
+        outside = f"{test.outside_share:.1%} of the test rows"
+        lines += ["", f"{outside} have inputs unlike those it was fitted on."]
         lines += filter(None, [test.advice()])
     return lines[1:]
 
@@ -74,7 +73,8 @@ def _terms(model: Formula, k: int, evidence: Evidence | None) -> list[str]:
 def _origin(model: Formula, k: int) -> str:
     rows = f"fitted on {model.record.n_rows:,} rows"
     if isinstance(model, PolynomialModel):
-        return f"{len(model.equations[k].terms)} of {model.n_candidates - 1:,} candidate terms, {rows}."
+        n_terms = len(model.equations[k].terms)
+        return f"{n_terms} of {model.n_candidates - 1:,} candidate terms, {rows}."
     assert isinstance(model, RidgeModel)
     chosen = (
         f" (the best of {len(model.alphas)} on held-out stretches)" if len(model.alphas) else ""
@@ -91,20 +91,22 @@ def _errors(
         linear = evidence and evidence.linear_held_out_rmse
         beside = f"; a linear fit of all inputs has {number(linear)}" if linear else ""
         lines.append(f"RMSE {number(held_out)} on held-out stretches{beside}.")
-        lines.append(
-            f"{COVERAGE:.0%} of the held-out errors are within {number(assessment.half_widths(COVERAGE)[k])}."
-        )
+        half_width = number(assessment.half_widths(COVERAGE)[k])
+        lines.append(f"{COVERAGE:.0%} of the held-out errors are within {half_width}.")
+    if isinstance(model, NarxModel) and model.feeds_back:
+        lines.append(f"Those are one step ahead. Running free: RMSE {number(model.free_run_rmse)}.")
     if test is not None:
         lines.append(
             f"RMSE {number(test.rmse[k])} on {test.n_rows:,} test rows, "
             f"of which the {COVERAGE:.0%} band covers {test.coverage[k]:.1%}."
         )
-    if isinstance(model, PolynomialModel) and evidence and model.settings.loss == "squared":
-        if evidence.worst_share > _SPIKY and equation.rmse > 1e-9 * equation.spread:
-            lines.append(
-                f"The worst 1% of the rows carry {evidence.worst_share:.0%} of the squared error. "
-                "If they are spikes in the target, use --loss huber."
-            )
+    squared = isinstance(model, PolynomialModel) and model.settings.loss == "squared"
+    inexact = equation.rmse > 1e-9 * equation.spread
+    if squared and inexact and evidence and evidence.worst_share > _SPIKY:
+        lines.append(
+            f"The worst 1% of the rows carry {evidence.worst_share:.0%} of the squared error. "
+            "If they are spikes in the target, use --loss huber."
+        )
     return lines
 
 

@@ -86,7 +86,7 @@ class Fitting:
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """The command with each dataclass parameter spread into its fields, as Typer needs them."""
     own = inspect.signature(command).parameters.values()
-    groups = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)

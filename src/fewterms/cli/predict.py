@@ -28,7 +28,7 @@ def predict(
         str | None,
         Option(
             metavar="FILE",
-            help="A .csv or .parquet file, or a folder/ of Parquet. Default: CSV on standard output.",
+            help="A .csv or .parquet file, or a folder/. Default: CSV on standard output.",
         ),
     ] = None,
 ) -> None:

@@ -16,16 +16,27 @@ def write_predictions(
     """Stream the predictions to ``out``, and sum them up."""
     table = work.table(data)
     selection = replace(model.selection, labels=kept_columns(table, keep))
-    if out is not None and (out.endswith(("/", os.sep)) or "://" in out or os.path.isdir(out)):
+    if out is not None and is_folder(out):
         counts = write_partitioned(model, table, selection, out)
     elif table.runner.client is not None:
         raise InputError("On a cluster the workers write the predictions. Pass --out FOLDER/.")
     else:
         counts = Counts()
         write_table(predicted_columns(model, table.blocks(selection), counts), out)
+    return summary(counts)
+
+
+def is_folder(out: str | None) -> bool:
+    """Whether ``--out`` asks for a folder of Parquet files."""
+    return out is not None and (out.endswith(("/", os.sep)) or "://" in out or os.path.isdir(out))
+
+
+def summary(counts: Counts) -> list[str]:
+    """How many rows were predicted, and how many of them to doubt."""
     n_predicted = counts.n_rows - counts.n_missing
     lines = [
-        f"Predicted {n_predicted:,} rows. In {counts.n_outside:,} ({counts.n_outside / max(n_predicted, 1):.1%}) "
+        f"Predicted {n_predicted:,} rows. "
+        f"In {counts.n_outside:,} ({counts.n_outside / max(n_predicted, 1):.1%}) "
         "the inputs are unlike those that the model was fitted on, so valid is 0."
     ]
     if counts.n_missing:

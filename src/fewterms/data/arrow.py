@@ -93,7 +93,7 @@ def to_numbers(column: Labels, cells: Cells, source: str, name: str, start: int 
             code = numbers.index(None)
             row = start + int(np.argmax(codes == code)) + 1
             raise stray_word(f"{source}, row {row:,}", name, words[code])
-        return np.array(numbers, dtype=np.float64)[codes]
+        return np.array(numbers, dtype=np.float64).take(np.asarray(codes))
     if kind not in (Kind.NUMBER, Kind.EMPTY):
         raise InputError(
             f"Column {name!r} of {source} holds {kind.value} ({column.type}), not numbers. "

@@ -72,18 +72,28 @@ class Block:
         found = np.searchsorted(self.positions, positions[first:last])
         return self.rows(found[self.positions[found] == positions[first:last]])
 
+    def with_past(self) -> "Block":
+        """The rows that are far enough into their recording for every lag."""
+        if self.history is None:
+            return self
+        deep = self.history >= max(self.selection.lags, default=0)
+        return self if deep.all() else self.rows(deep)
+
     def missing(self) -> Bools:
         """Which values are missing, by row and by `Selection.numbers`. Infinity is an error."""
         parts = [self.X, self.Y] if self.weights is None else [self.X, self.Y, self.weights]
         values = np.column_stack(parts)
         refuse_infinity(values, self.selection.numbers, self.source)
-        return np.isnan(values)
+        gaps: Bools = np.isnan(values)
+        return gaps
 
     def usable(self) -> "Block":
         """The rows with no missing value and a weight above zero."""
         with np.errstate(all="ignore"):
             finite = np.isfinite(self.X.sum() + self.Y.sum())
-        kept = np.ones(len(self), dtype=bool) if finite else ~self.missing().any(axis=1)
+        kept = np.ones(len(self), dtype=bool)
+        if not finite:
+            kept &= ~self.missing().any(axis=1)
         if self.weights is not None:
             kept &= self.weights > 0
         return self if kept.all() else self.rows(kept)

@@ -44,7 +44,7 @@ class File:
         except Exception as error:
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
             raise InputError(
-                f"{self.name} can't be read: {reason.rstrip('.')}. Repair the file, or leave it out."
+                f"{self.name} can't be read: {reason.rstrip('.')}. Repair it, or leave it out."
             ) from error
 
     def size(self) -> int:
@@ -61,7 +61,7 @@ def find_files(pattern: str) -> list[File]:
         return _remote_files(pattern)
     pattern = os.path.expanduser(pattern)
     matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
-    paths = set()
+    paths: set[str] = set()
     for match in matches:
         if os.path.isdir(match):
             below = (str(path) for path in Path(match).rglob("*") if not path.is_dir())

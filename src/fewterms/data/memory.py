@@ -147,7 +147,7 @@ def as_numbers(values: Any, name: str) -> Any:
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse, which isn't supported. Pass {name}.toarray().")
     if np.ma.isMaskedArray(values):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O" and hasattr(values, "fillna"):

@@ -68,7 +68,7 @@ def _readings(text: Labels, source: str, name: str) -> list[Floats]:
     fraction = pc.binary_join_element_wise("0.", digits.fill_null("0"), "").cast(pa.float64())
     whole = pc.replace_substring_regex(text, pattern, r"\1")
     first = whole.drop_null()[:1]
-    dates = _YEAR_FIRST if re.match(r"\d{4}", first[0].as_py()) else _DATES
+    dates: tuple[str, ...] = _YEAR_FIRST if re.match(r"\d{4}", first[0].as_py()) else _DATES
     if not re.search(r"\d{4}", first[0].as_py()):
         dates = tuple(date.replace("%Y", "%y") for date in dates)
     readings = []

@@ -71,9 +71,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             names = [str(name) for name in _column_names(X)]
             if not (self._named and _has_names(X)) and not set(self.model_.inputs) <= set(names):
                 X = self._array(X)
-            elif self._whole_frame and names != list(self.feature_names_in_):
-                if not set(names) > set(self.feature_names_in_):
-                    validate_data(self, X, reset=False, skip_check_array=True)
+            elif self._whole_frame and not _holds(names, list(self.feature_names_in_)):
+                validate_data(self, X, reset=False, skip_check_array=True)
         if is_source(X):
             return X
         X = self._array(X)
@@ -112,13 +111,13 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         return super()._design(X, y, weights, inputs, client)
 
     def predict(self, X: Any, *, client: Any = None) -> Floats:
-        """Predictions for an array or a source; NaN for a row that misses an input in use."""
+        """Predictions for an array or a source; NaN where a needed input is missing."""
         X = self._checked(X)
         predicted: Floats = self.model_.predict(X, client=client_for(X, client))
         return predicted
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R^2 over the rows with no missing value. With a source, y and the weights may be names."""
+        """R^2 over the complete rows. With a source, y and the weights may be names."""
         predicted = self.predict(X)
         return r_squared(column_values(X, y), predicted, column_values(X, sample_weight))
 
@@ -161,6 +160,11 @@ def _is_frame(X: Any) -> bool:
         and not hasattr(type(X), "to_delayed")
         and not isinstance(X, np.ndarray)
     )
+
+
+def _holds(names: list[str], fitted: list[str]) -> bool:
+    """Whether these are the fitted columns in their order, or those and more."""
+    return names == fitted or set(names) > set(fitted)
 
 
 def _column_names(X: Any) -> Any:

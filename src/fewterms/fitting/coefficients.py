@@ -38,9 +38,17 @@ class Fitted:
 
 
 def fit_terms(
-    design: Design, terms: list[Term], centers: Floats, sample: Block, robust: bool
+    design: Design,
+    terms: list[Term],
+    centers: Floats,
+    sample: Block,
+    robust: bool,
+    given: Floats | None = None,
 ) -> Fitted:
-    """Fit the design's one target, on every row that has the inputs of these terms."""
+    """Fit the design's one target, on every row that has the inputs of these terms.
+
+    If the intercept and coefficients are ``given``, only the evidence is gathered.
+    """
     used = variables_of(terms)
     sample = sample.narrowed(used)
     expansion = Expansion.suiting(renumbered(terms, used), centers[used], sample.X)
@@ -49,8 +57,12 @@ def fit_terms(
     weighted = _huber(plain, Reweighting.fitted(expansion, sample), problem) if robust else plain
     survey = weighted.reduce("Fitting", Surveyor(cuts))
     solution = solve(weighted, survey.total, problem)
+    if given is not None:
+        scaled = given[1:] / expansion.term_scales
+        solution = replace(solution, coefs=scaled[:, None], intercepts=given[:1])
     residuals = _residuals(weighted, solution, survey.total)
     errors = _standard_errors(residuals.scores(), solution, survey.total)
+    errors *= 1.0 if given is None else np.nan
     training = survey.folds
     if robust:  # the errors that are reported count every row in full
         survey = plain.reduce("Fitting", Surveyor(cuts))

@@ -64,7 +64,7 @@ def all_rows(design: Design, cv: Any = 5) -> Block:
 
 
 def index_splits(rows: Block, cv: Any, n_rows: int) -> list[tuple[Ints, Ints]]:
-    """Each fold's training and test rows, as indices into ``rows``, which were left of ``n_rows``."""
+    """Each fold's training and test rows, as indices into the usable ``rows`` of ``n_rows``."""
     pairs: Iterable[Any]
     if count := n_stretches(cv):
         _require_rows(len(rows), count)
@@ -82,6 +82,6 @@ def index_splits(rows: Block, cv: Any, n_rows: int) -> list[tuple[Ints, Ints]]:
 def _require_rows(n_rows: int, n_folds: int) -> None:
     if n_rows < n_folds:
         raise InputError(
-            f"{n_folds} folds need at least {n_folds} usable rows, and there are n_samples={n_rows}. "
+            f"{n_folds} folds need {n_folds} usable rows, and there are n_samples={n_rows}. "
             "Use fewer folds, or more rows."
         )

@@ -99,7 +99,7 @@ def _completed(coefs: Floats, inverse: Inverse, moments: Moments, problem: Probl
 
 
 def _intercept_loss(solution: Solution, moments: Moments, problem: Problem) -> float:
-    """By how much the terms that the intercept is a difference of exceed it, and its uncertainty."""
+    """By how much the parts that the intercept is a difference of exceed it and its noise."""
     if not problem.intercept:
         return 0.0
     parts = np.abs(moments.mean[: len(solution.coefs)]) @ np.abs(solution.coefs)
@@ -121,7 +121,7 @@ def _refined(
         sums, products = np.vsplit(gradient.products[0], [1])
         slope = products - problem.penalties[:, None] * coefs - mean[:, None] * sums
         step, shift = inverse.solve(slope), sums[0] / moments.weight * problem.intercept
-        improvement = np.vecdot(slope, step, axis=0) + shift * sums[0]
+        improvement = np.vecdot(slope.T, step.T) + shift * sums[0]
         coefs, intercepts = coefs + step, intercepts + (shift - mean @ step)
         squares = np.maximum(gradient.squares - improvement, 0)
         size = float(

@@ -87,14 +87,18 @@ def find_terms(
 
 
 def final_fit(
-    design: Design, sampler: Sampler, found: Found, settings: PolynomialSettings
+    design: Design,
+    sampler: Sampler,
+    found: Found,
+    settings: PolynomialSettings,
+    coefs: Floats | None = None,
 ) -> tuple[Found, Fitted, Block]:
-    """The terms' coefficients from all rows, and a sample to calibrate on."""
+    """The terms' coefficients from all rows, unless given, and a sample to calibrate on."""
     keep, sampler.keep = sampler.keep, None
     sample, sampler.keep = sampler.block(_CALIBRATION_ROWS), keep
     return (
         found,
-        fit_terms(design, found.terms, found.centers, sample, settings.loss == "huber"),
+        fit_terms(design, found.terms, found.centers, sample, settings.loss == "huber", coefs),
         sample,
     )
 

@@ -56,6 +56,14 @@ class Sampler:
             )
         return self._rows(block)
 
+    def stretches(self, count: int) -> Block:
+        """All rows or, if there are more than ``count``, eight long runs of them."""
+        n_rows = self._design.table.n_rows
+        length = min(n_rows, count // 8 + 1)
+        starts = np.linspace(0, n_rows - length, 8).astype(np.intp)
+        positions = np.unique(starts[:, None] + np.arange(length))
+        return self._filled(self._design.table.take(self._design.selection, positions))
+
     def windows(self, length: int, count: int) -> Iterator[Rows]:
         """Windows of consecutive rows at random places, less any with too few usable rows."""
         n_rows = self._design.table.n_rows
@@ -80,9 +88,10 @@ class Sampler:
         return table.take(selection, positions).at
 
     def _filled(self, block: Block) -> Block:
+        block = block.with_past()
         gaps = np.isnan(block.X)
         if gaps.any():
-            block = block.rows(~gaps[:, list(self.needed)].any(axis=1))
+            block = block.rows(np.flatnonzero(~gaps[:, list(self.needed)].any(axis=1)))
             gaps = np.isnan(block.X)
             self.filled.update(np.flatnonzero(gaps.any(axis=0)).tolist())
             means = np.nansum(block.X, axis=0) / np.maximum((~gaps).sum(axis=0), 1)

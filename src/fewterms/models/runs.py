@@ -108,7 +108,7 @@ def run_notes(record: Record) -> list[str]:
 
 def read_runs(
     data: Any,
-    layout: RunLayout = RunLayout(),  # noqa: B008
+    layout: RunLayout = RunLayout(),
     *,
     sensors: Sequence[str] | None = None,
     target: str | None = None,

@@ -73,7 +73,7 @@ def write_partitioned(model: Formula, table: Table, selection: Selection, folder
         groups = table.groups(selection)
         numbered = [[replace(piece, start=i) for piece in group] for i, group in enumerate(groups)]
         task = partial(_write_part, model, table.reader(selection), system, draft)
-        counts = table.runner.run("Predicting", task, numbered, add)
+        counts: Counts = table.runner.run("Predicting", task, numbered, add)
         system.move(draft, path)
     except BaseException:
         system.delete_dir(draft)

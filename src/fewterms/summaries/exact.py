@@ -52,7 +52,7 @@ class Gradient:
             (high, low) if block.weights is None else _times((high, low), block.weights[:, None])
         )
         products = _product(slices, *weighted)
-        return cls((products[0] * scale, products[1] * scale), np.vecdot(high, weighted[0], axis=0))
+        return cls((products[0] * scale, products[1] * scale), np.vecdot(high.T, weighted[0].T))
 
 
 def _above(values: Floats, axis: int) -> Floats:

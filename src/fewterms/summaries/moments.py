@@ -93,7 +93,7 @@ class Moments(Centred):
     def squared_errors(self, coefs: Floats, intercepts: Floats) -> Floats:
         """For each target, the weighted sum of squares of ``Y - X @ coefs - intercepts``."""
         mixing = np.concatenate([-coefs, np.eye(coefs.shape[1])])
-        spread = np.vecdot(mixing, self.matrix @ mixing, axis=0)
+        spread = (mixing * (self.matrix @ mixing)).sum(axis=0)
         errors: Floats = (
             np.maximum(spread, 0) + self.weight * (self.mean @ mixing - intercepts) ** 2
         )

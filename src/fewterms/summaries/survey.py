@@ -65,15 +65,13 @@ class Surveyor:
 
     def __call__(self, block: Block) -> Survey:
         samples = () if self.positions is None else (block.at(self.positions),)
-        depth = max(block.selection.lags, default=0)
-        if block.history is not None and (block.history < depth).any():
-            block = block.rows(block.history >= depth)  # rows without a past aren't missing
+        block = block.with_past()  # the first rows of a recording aren't missing anything
         n_seen, missing = len(block), np.zeros(len(block.selection.numbers), dtype=np.intp)
         with np.errstate(all="ignore"):
             folds = self._folds(block)
             if not (self.with_inputs and _finite(folds)):
                 gaps = block.missing()
-                missing, block = gaps.sum(axis=0), block.rows(~gaps.any(axis=1))
+                missing, block = gaps.sum(axis=0), block.rows(np.flatnonzero(~gaps.any(axis=1)))
                 folds = self._folds(block)
                 if not _finite(folds):
                     raise InputError(

@@ -48,6 +48,8 @@ class Table:
         cls, data: Any, runner: Runner | None = None, names: Sequence[str] | None = None
     ) -> Self:
         """A source, or an array whose columns are ``names``."""
+        if isinstance(data, cls):
+            return data
         runner = runner or Runner()
         if runner.client is not None:
             from fewterms.summaries.cluster import check_workers
@@ -139,7 +141,8 @@ class Table:
     ) -> Summary:
         """One pass: the sum of the summaries of all blocks."""
         task = partial(_summarised, self.reader(selection), summarise)
-        summary = self.runner.run(stage, task, self.groups(selection), _added)
+        merge: Callable[[Any, Any], Any] = _added
+        summary: Summary | None = self.runner.run(stage, task, self.groups(selection), merge)
         if summary is None:
             raise self._no_rows()
         return summary

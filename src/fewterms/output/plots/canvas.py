@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -18,6 +19,9 @@ INK, GREY, FAINT, PEACH = "#2b3440", "#9aa4b1", "#e7eaef", "#f0b87f"
 NARROW, WIDE = 4.2, 8.8  # inches: at 9 points, the first is still legible across a phone
 TEXT_SIZE = 9
 
+_SIGNED = LinearSegmentedColormap.from_list(
+    "signed", ["#9c4a00", PEACH, "white", "#86b1e3", "#123f78"], 255
+)
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -91,6 +95,23 @@ def log_scale(axes: Axes, which: str) -> None:
     )
 
 
+def heat_map(
+    axes: Axes, cells: Floats, extent: tuple[float, float, float, float], label: str
+) -> None:
+    """Signed values, from orange through white to blue, with their scale beside them."""
+    limit = float(np.abs(cells).max()) or 1.0
+    image = axes.imshow(
+        cells, _SIGNED, vmin=-limit, vmax=limit, extent=extent, aspect="auto", interpolation="none"
+    )
+    axes.grid(False)
+    axes.spines[:].set(visible=True, color=GREY)
+    scale = axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)))
+    scale.ax.spines[:].set_visible(False)
+    scale.ax.tick_params(labelsize=TEXT_SIZE, labelcolor=INK, color=GREY)
+    scale.ax.yaxis.get_offset_text().set(fontsize=TEXT_SIZE, ha="left")
+    scale.set_label(label, fontsize=TEXT_SIZE, color=INK)
+
+
 def ranked_bars(names: Sequence[str], shares: Floats, most: int = 10) -> Figure:
     """Signed shares of one as bars under their names, largest first. The last may sum the rest."""
     order = np.argsort(-np.abs(shares), kind="stable")
@@ -98,7 +119,7 @@ def ranked_bars(names: Sequence[str], shares: Floats, most: int = 10) -> Figure:
     bars = [(names[i], abs(shares[i]), ORANGE if shares[i] < 0 else BLUE) for i in shown]
     if len(rest):
         bars.append((f"{len(rest):,} others", np.abs(shares[rest]).sum(), GREY))
-    labels = [_wrapped(name) for name, _, _ in bars]
+    labels = [wrapped(name, 52) for name, _, _ in bars]
     gap = 0.34 if len(bars) < 6 else 0.19
     depths = np.cumsum([gap + 0.15 * len(lines) for lines in labels])  # in inches from the top
     height = float(max(depths, default=gap))
@@ -114,6 +135,7 @@ def ranked_bars(names: Sequence[str], shares: Floats, most: int = 10) -> Figure:
     return figure
 
 
-def _wrapped(name: str, width: int = 52) -> list[str]:
+def wrapped(name: str, width: int) -> list[str]:
+    """A name as one or two `literal` lines."""
     first, *rest = textwrap.wrap(name, width) or [""]
     return [literal(line, width) for line in [first, " ".join(rest)][: len(rest) + 1]]

@@ -39,6 +39,10 @@ class Frame:
             values *= self.rows.root
         return values
 
+    def pulled_back(self, vectors: Floats) -> Floats:
+        """Vectors whose products with plain monomials are those of ``vectors`` with `values`."""
+        return vectors
+
     def fit(self, terms: Iterable[Term]) -> "Fit":
         """Fit the constant and these terms, in this order, less any that earlier ones span."""
         terms = [term for term in terms if term][: self.rows.n_rows - 1]
@@ -79,6 +83,14 @@ class Fit:
         duals: Floats = inverse / np.linalg.norm(inverse, axis=1, keepdims=True)
         return duals
 
+    def coefs(self, size: int | None = None) -> Floats:
+        """The intercept and coefficients of the first ``size`` terms alone, in the data's units."""
+        terms = [(), *self.terms[:size]]
+        scaled = lapack.dtrtrs(self.factor[: len(terms), : len(terms)], self.along[: len(terms)])[0]
+        units = np.array([self.frame.units[list(term)].prod() for term in terms])
+        coefs: Floats = scaled * self.frame.rows.unit / units
+        return coefs
+
     @property
     def exact(self) -> bool:
         """Whether only rounding errors are left."""
@@ -91,7 +103,7 @@ class Fit:
             return False
         rows = self.frame.rows
         weakest = float(np.square(self.duals @ self.along).min())
-        return rows.n_rows * weakest < 20 * rows.costs[-1] * self.rss
+        return bool(rows.n_rows * weakest < 20 * rows.costs[-1] * self.rss)
 
 
 def least_squares(frame: Frame, terms: list[Term], values: Floats, target: Floats) -> Fit:
@@ -104,7 +116,7 @@ def least_squares(frame: Frame, terms: list[Term], values: Floats, target: Float
 
 
 def _orthonormalise(values: Floats) -> tuple[Floats, Floats]:
-    """QR of the rows: by Cholesky, twice if need be, which is four times as fast; else Householder."""
+    """QR of the rows: by Cholesky, once or twice, which is far faster; or else by Householder."""
     factor = np.eye(len(values))
     while values.size > _SMALL:
         step, failed = lapack.dpotrf(values @ values.T)

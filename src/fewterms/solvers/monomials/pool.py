@@ -73,7 +73,7 @@ class Pool:
         losses = self._target[inside] ** 2 / np.abs(self._diagonal[inside])
         dropped = inside[self._scores(losses, -self._costs[inside]).argmin()]
         self._sweep(dropped)
-        return self._terms[dropped]
+        return self._terms[int(dropped)]
 
     def exchange(self) -> None:
         """Replace one term by another for as long as that pays."""
@@ -102,7 +102,8 @@ class Pool:
         """The change in score from these changes in the sum of squares and in cost."""
         after = np.maximum(changes + self._matrix[-1, -1], max(self._floor, self._rows.floor))
         # Among moves that all end below the floor, the sum of squares still breaks the tie.
-        return self._rows.n_rows * np.log(after / self.rss) + costs + 1e-6 * changes / self.rss
+        scores: Floats = self._rows.n_rows * np.log(after / self.rss) + costs
+        return scores + 1e-6 * changes / self.rss
 
     def _sweep(self, pivot: int | np.intp) -> None:
         """Move a term in or out."""

@@ -42,7 +42,7 @@ def propose(fit: Fit, reach: Reach) -> Proposals:
     """The most promising terms to add to ``fit``, or to exchange for one of its terms."""
     rows = fit.frame.rows
     if fit.exact:
-        return project(fit, list(parents_of(fit.terms)))
+        return simpler(fit)
     if rows.n_candidates <= FEW_CANDIDATES:
         degrees = range(1, rows.degree + 1)
         return project(
@@ -50,15 +50,22 @@ def propose(fit: Fit, reach: Reach) -> Proposals:
         )
     found: list[Term] = []
     if reach is Reach.SCAN:
-        found = rows.scanner.best(fit.residual, 32)
+        found = rows.scanner.best(fit.frame.pulled_back(fit.residual), 32)
         found += parents_of(found[:8])
     elif reach is Reach.DEEP:
         probes = np.random.default_rng(len(fit.terms)).standard_normal((_N_PROBES, rows.n_rows))
         probes -= probes @ fit.basis.T @ fit.basis
-        found = fit.frame.scanner.best(fit.residual, 256, probes)
+        found = fit.frame.scanner.best(
+            fit.frame.pulled_back(fit.residual), 256, fit.frame.pulled_back(probes)
+        )
     terms = [tuple(rows.usable[i] for i in term) for term in found]
     terms += _neighbours(fit, 100 + 6 * len(fit.terms))
     return _shortlist(fit, project(fit, terms), 48 + 2 * len(fit.terms))
+
+
+def simpler(fit: Fit) -> Proposals:
+    """The model's terms, each less one factor."""
+    return project(fit, list(parents_of(fit.terms)))
 
 
 def project(fit: Fit, terms: list[Term]) -> Proposals:

@@ -4,7 +4,7 @@ from math import inf
 
 from fewterms.solvers.monomials.frame import Fit
 from fewterms.solvers.monomials.pool import Pool
-from fewterms.solvers.monomials.proposals import FEW_CANDIDATES, Proposals, Reach, propose
+from fewterms.solvers.monomials.proposals import FEW_CANDIDATES, Proposals, Reach, propose, simpler
 from fewterms.solvers.monomials.terms import Term, in_order
 
 _PATIENCE = 4  # additions that don't pay, in case they do together
@@ -31,9 +31,24 @@ def improve(fit: Fit, max_terms: int, farthest: Reach = Reach.DEEP) -> Fit:
             return fit
 
 
+def simplify(fit: Fit, max_terms: int) -> Fit:
+    """Try all the terms' parents at once, and eliminate.
+
+    A sensor that hardly moves can ride along in several terms whose errors cancel. Then no single
+    exchange pays, though removing it from them all does.
+    """
+    pool = Pool(fit, simpler(fit))
+    while pool.add():
+        pass
+    return _better(fit, best_terms(pool, max_terms)[0], max_terms)
+
+
 def select(fit: Fit, proposals: Proposals | None, max_terms: int) -> Fit:
     """The best fit that stepping among these terms finds, or ``fit`` if none is better."""
-    chosen = best_terms(Pool(fit, proposals), max_terms)[0]
+    return _better(fit, best_terms(Pool(fit, proposals), max_terms)[0], max_terms)
+
+
+def _better(fit: Fit, chosen: list[Term], max_terms: int) -> Fit:
     if set(chosen) == set(fit.terms):
         return fit
     # The pool's scores carry its rounding errors, so a new fit has the last word.

@@ -50,7 +50,7 @@ class Rows:
         """The usable variables, standardised."""
         usable = self.usable
         standard = (self.X[usable] - self.mean[usable, None]) / self.std[usable, None]
-        return standard.astype(np.float32).clip(-_CLIP, _CLIP)
+        return np.asarray(standard, dtype=np.float32).clip(-_CLIP, _CLIP)
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -70,7 +70,7 @@ class Rows:
     def score(self, rss: float, cost: float, n_terms: int) -> float:
         """What the search minimises. Terms cost more as they use up the rows."""
         crowding = self.n_rows / max(self.n_rows - 1 - n_terms, 0.5)
-        return self.n_rows * log(max(rss, self.floor)) + cost * crowding
+        return float(self.n_rows * log(max(rss, self.floor)) + cost * crowding)
 
 
 def magnitudes(values: Floats) -> Floats:

@@ -19,7 +19,7 @@ from fewterms.solvers.monomials import centers
 from fewterms.solvers.monomials.frame import Fit, Frame
 from fewterms.solvers.monomials.pool import Pool
 from fewterms.solvers.monomials.proposals import Reach, propose
-from fewterms.solvers.monomials.rounds import improve
+from fewterms.solvers.monomials.rounds import improve, simplify
 from fewterms.solvers.monomials.rows import Rows
 from fewterms.solvers.monomials.settings import MAX_TERMS, PolynomialSettings
 from fewterms.solvers.monomials.size import Ladder, choose_size
@@ -104,6 +104,8 @@ def _sized(fit: Fit, limit: int, settings: PolynomialSettings) -> Fit:
     """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
     # A law of `limit` terms is often reached only through a longer one that imitates it.
     fit = improve(fit, limit + min(limit, 20))
+    if not fit.marginal:
+        fit = simplify(fit, len(fit.terms))
     if settings.eps is not None:
         return fit
     while True:

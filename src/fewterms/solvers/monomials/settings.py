@@ -49,7 +49,7 @@ class PolynomialSettings:
 
     @property
     def uses_windows(self) -> bool:
-        """Whether the published rounds run. The second stage needs none unless they are asked for."""
+        """Whether the published rounds run. The second stage can do without them."""
         return not self.refine or (self.window, self.n_modes, self.n_models) != (None, None, None)
 
     @property

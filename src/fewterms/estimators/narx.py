@@ -1,0 +1,106 @@
+"""Sparse polynomial models with memory."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.checks import seed_of
+from fewterms.estimators.base import TableRegressor, column_values, r_squared
+from fewterms.estimators.polynomial import describe
+from fewterms.fitting.narx import Dynamics, fit_narx
+from fewterms.solvers.monomials.settings import PolynomialSettings
+
+
+class NarxRegressor(TableRegressor):
+    """A few monomials in present and past inputs, and in the target's own past.
+
+    Parameters
+    ----------
+    degree, max_terms, center, random_state
+        As in `PolynomialRegressor`.
+    input_lags, output_lags
+        N means the inputs at t to t - N, and the target at t - 1 to t - N.
+    tune_free_run
+        Refine the terms and coefficients on the error of the free run, which is slower, and
+        withstands noise on the measured target.
+
+    Attributes
+    ----------
+    equation_, coef_, intercept_, powers_, centers_
+        As in `PolynomialRegressor`, over the lagged variables that ``model_.names`` lists.
+    """
+
+    def __init__(
+        self,
+        degree: int = 3,
+        *,
+        input_lags: int = 2,
+        output_lags: int = 2,
+        max_terms: int | None = None,
+        tune_free_run: bool = False,
+        center: bool | Literal["auto"] = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.degree = degree
+        self.input_lags = input_lags
+        self.output_lags = output_lags
+        self.max_terms = max_terms
+        self.tune_free_run = tune_free_run
+        self.center = center
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        inputs: Sequence[str] | None = None,
+        time: str | None = None,
+        client: Any = None,
+    ) -> Self:
+        """Fit to one recording, or to a list of them with a list of targets or the target's name.
+
+        With ``time``, the name of a column, lags don't reach over a gap in it.
+        """
+        seed = seed_of(self.random_state)
+        settings = PolynomialSettings(self.degree, self.max_terms, center=self.center, seed=seed)
+        dynamics = Dynamics(self.input_lags, self.output_lags, time, self.tune_free_run)
+        design = self._design(_as_columns(X), _joined(X, y), None, inputs, client)
+        self._whole_frame = False
+        describe(self, fit_narx(design, settings, dynamics))
+        self._remember(
+            [n for n in dict.fromkeys(self.model_.inputs) if n not in self.model_.targets]
+        )
+        return self
+
+    def predict(self, X: Any, y: Any = None, *, client: Any = None) -> Floats:
+        """One step ahead, from the measured ``y``. NaN where a row lacks the past that it needs."""
+        X, y = self._checked(_as_columns(X)), _joined(X, y)
+        predicted: Floats = self.model_.predict(X, y, client=client)
+        return predicted
+
+    def simulate(self, X: Any, y_init: Any = ()) -> Floats:
+        """Run free: ``len(X)`` values, beginning with ``y_init``, which covers the largest lag."""
+        X = self._checked(_as_columns(X))
+        simulated: Floats = self.model_.simulate(X, y_init)
+        return simulated
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2 one step ahead, over the rows that have a prediction."""
+        measured, weights = column_values(X, _joined(X, y)), column_values(X, sample_weight)
+        return r_squared(measured, self.predict(X, y), weights)
+
+
+def _as_columns(X: Any) -> Any:
+    """A single input may come as a one-dimensional array, or as a list of those."""
+    if isinstance(X, list | tuple) and X and isinstance(X[0], np.ndarray) and len(X) < len(X[0]):
+        return [_as_columns(item) for item in X]
+    return X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 and not X.dtype.names else X
+
+
+def _joined(X: Any, y: Any) -> Any:
+    """The targets of a list of recordings, end to end."""
+    lists = isinstance(X, list | tuple) and isinstance(y, list | tuple) and bool(y)
+    return np.concatenate(y) if lists and np.ndim(y[0]) else y
