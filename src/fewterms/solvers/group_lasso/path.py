@@ -7,41 +7,34 @@ Minimises, over B of shape (p, K), with no intercept (centre X and Y first),
     path = solve_path(Rows(X, Y), Penalty(groups), alphas)
     path = solve_path(Products(X.T @ X / n, X.T @ Y / n, (Y**2).sum() / n), Penalty(groups), alphas)
 
-``alpha_grid(data, penalty, count, depth)`` gives alphas from the one at which B = 0 down to
-``depth`` times that. Nothing here warns: compare ``path.gaps`` with ``tol``.
+Several outputs are the problem with the design ``kron(X, I)``, which is never formed. ``tol`` bounds
+the duality gap over the objective at B = 0. Nothing here warns: compare ``path.gaps`` with it.
+`descent` solves at one alpha, on the Gram matrix or, for wide data, on a `working_set`.
 """
 
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewterms.arrays import Floats, Ints
+from fewterms.solvers.group_lasso.blocks import Spectra
+from fewterms.solvers.group_lasso.descent import Descent
+from fewterms.solvers.group_lasso.exempt import project_out
+from fewterms.solvers.group_lasso.forms import GramForm
+from fewterms.solvers.group_lasso.norms import dual_norms
+from fewterms.solvers.group_lasso.problem import Layout, Penalty, Products, Rows
+from fewterms.solvers.group_lasso.working_set import solve_wide
+from fewterms.solvers.ridge import solve_dual, solve_roughly
+from fewterms.threads import serial_blas
 
+__all__ = ["Path", "Penalty", "Products", "Rows", "alpha_grid", "is_wide", "solve_path"]
 
-@dataclass(frozen=True)
-class Rows:
-    """X, ``(n, p)``, and Y, ``(n, K)``."""
-
-    X: Floats
-    Y: Floats
-
-
-@dataclass(frozen=True)
-class Products:
-    """``X.T @ X / n``, ``X.T @ Y / n`` and ``|Y|_F^2 / n``."""
-
-    gram: Floats
-    cross: Floats
-    squares: float
-
-
-@dataclass(frozen=True)
-class Penalty:
-    """Each column's group, numbered from 0 in any order, and each group's weight w_g."""
-
-    groups: Ints
-    l1_ratio: float = 0.0
-    weights: Floats | None = None
+_WIDE = 200  # columns from which working sets pay, if there are fewer rows
+_STRIDE, _MOST_STONES = 0.5, 30  # alphas further apart get stepping stones between them
+_STONE_TOL = 1e-4
+_SMALL = 2**18  # multiplications in a product that BLAS wouldn't share among threads
 
 
 @dataclass(frozen=True)
@@ -53,61 +46,102 @@ class Path:
     gaps: Floats
 
 
-def _products(data: Rows | Products) -> Products:
-    if isinstance(data, Products):
-        return data
-    n = len(data.X)
-    return Products(data.X.T @ data.X / n, data.X.T @ data.Y / n, float((data.Y**2).sum() / n))
-
-
-def _weights(penalty: Penalty, n_outputs: int) -> Floats:
-    default = np.sqrt(np.bincount(penalty.groups) * n_outputs)
-    return default if penalty.weights is None else penalty.weights
-
-
-def _dual_norm(gradient: Floats, penalty: Penalty) -> float:
-    limits = (1 - penalty.l1_ratio) * _weights(penalty, gradient.shape[1])
-    low, high = 0.0, float(np.linalg.norm(gradient) / (limits.min() + penalty.l1_ratio))
-    for _ in range(50):
-        middle = (low + high) / 2
-        excess = np.square(np.maximum(abs(gradient) - middle * penalty.l1_ratio, 0)).sum(axis=1)
-        inside = (np.sqrt(np.bincount(penalty.groups, excess)) <= middle * limits).all()
-        low, high = (low, middle) if inside else (middle, high)
-    return high
+def is_wide(n_rows: int, n_columns: int) -> bool:
+    """Whether data of this shape is solved on its rows rather than on its Gram matrix."""
+    return n_columns > max(n_rows, _WIDE)
 
 
 def alpha_grid(
     data: Rows | Products, penalty: Penalty, count: int = 50, depth: float = 1e-3
 ) -> Floats:
     """Falling alphas, from the smallest that selects nothing to ``depth`` times that."""
-    return _dual_norm(_products(data).cross, penalty) * np.geomspace(1, depth, count)
+    layout, free = _arranged(data, penalty)
+    top = _top(project_out(data, free).rest if len(free) else data, layout)
+    return (top or 1.0) * depth ** (np.arange(count) / max(count - 1, 1))
 
 
 def solve_path(data: Rows | Products, penalty: Penalty, alphas: Floats, tol: float = 1e-6) -> Path:
-    """The solution at each alpha above zero, in the order given."""
-    products, groups, ratio = _products(data), penalty.groups, penalty.l1_ratio
-    gram, cross = products.gram, products.cross
-    limits = (1 - ratio) * _weights(penalty, cross.shape[1])
-    values, vectors = np.linalg.eigh(gram)
-    B, U, coefs, gaps = np.zeros_like(cross), np.zeros_like(cross), [], []
-    for alpha in alphas:
-        rho = values.mean() * np.sqrt(alpha / max(alphas)) / 3
-        inverse = vectors / (values + rho) @ vectors.T
-        for step in range(5000):
-            V = inverse @ (cross + rho * B - U) + U / rho
-            B = np.sign(V) * np.maximum(abs(V) - alpha * ratio / rho, 0)
-            norms = np.sqrt(np.bincount(groups, np.square(B).sum(axis=1)))
-            kept = np.maximum(norms - alpha * limits / rho, 0)
-            B *= (kept / np.maximum(norms, 1e-300))[groups, None]
-            U = rho * (V - B)
-            if step % 50 == 49:
-                gradient = cross - gram @ B
-                loss = (products.squares - (B * (cross + gradient)).sum()) / 2
-                scale = alpha / max(alpha, _dual_norm(gradient, penalty))
-                size = ratio * abs(B).sum() + limits @ kept
-                gap = (1 - scale) ** 2 * loss + alpha * size - scale * (B * gradient).sum()
-                if gap <= tol * products.squares / 2:
-                    break
-        coefs.append(B)
-        gaps.append(2 * gap / products.squares)
-    return Path(np.asarray(alphas), np.array(coefs), np.array(gaps))
+    """The solution at each alpha, in the order given. Alpha 0 is least squares, with gap 0."""
+    if isinstance(data, Rows) and not is_wide(*data.X.shape):
+        data = data.products()
+    alphas = np.asarray(alphas, dtype=np.float64)
+    layout, free = _arranged(data, penalty)
+    shape = len(alphas), len(penalty.groups), _n_outputs(data)
+    coefs, gaps = np.zeros(shape), np.zeros(len(alphas))
+    projection = project_out(data, free) if len(free) else None
+    rest = projection.rest if projection else data
+    # Free columns that explain nearly everything mustn't loosen the fit of the others.
+    scale = max(rest.squares, 1e-4 * data.squares) / 2
+    # NumPy and SciPy each bring a pool of threads, and the two would fight over short products.
+    with serial_blas() if shape[1] ** 2 * shape[2] > _SMALL else nullcontext():
+        top = _top(rest, layout)
+        steps, places = _steps(alphas, top)
+        tolerances = [scale * (tol if at else max(tol, _STONE_TOL)) for at in places]
+        if isinstance(rest, Rows):
+            solutions = solve_wide(rest, layout, top, steps, tolerances)
+        else:
+            solutions = _solve_tall(rest, layout, top, steps, tolerances)
+        for at, (columns, B, gap) in zip(places, solutions, strict=False):
+            for place in at:
+                coefs[place][columns], gaps[place] = B.reshape(-1, shape[2]), 2 * gap / data.squares
+    coefs += 0.0  # turns -0.0 into 0.0
+    if projection:
+        projection.complete(coefs)
+    if not alphas.all():
+        coefs[alphas == 0] = _least_squares(data)
+    return Path(alphas, coefs, gaps)
+
+
+def _n_outputs(data: Rows | Products) -> int:
+    return int((data.Y if isinstance(data, Rows) else data.cross).shape[1])
+
+
+def _arranged(data: Rows | Products, penalty: Penalty) -> tuple[Layout, Ints]:
+    """The penalised groups, and the columns of the others."""
+    layout = Layout.of(penalty, _n_outputs(data))
+    is_free = np.ones(len(penalty.groups), dtype=bool)
+    is_free[layout.columns] = False
+    return layout, np.flatnonzero(is_free)
+
+
+def _top(data: Rows | Products, layout: Layout) -> float:
+    """The smallest alpha at which every penalised group is zero."""
+    cross, levels = data.cross[layout.columns], np.empty(len(layout.weights))
+    edges = layout.starts * cross.shape[1]
+    return dual_norms(cross.ravel(), edges, layout.weights, layout.l1_ratio, levels)
+
+
+def _steps(alphas: Floats, top: float) -> tuple[list[float], list[list[int]]]:
+    """The falling alphas to solve at, and for each its places in ``alphas``, if it has any."""
+    wanted: dict[float, list[int]] = {}
+    for place, alpha in enumerate(alphas.tolist()):
+        if 0 < alpha < top:
+            wanted.setdefault(alpha, []).append(place)
+    steps = [top]
+    for alpha in sorted(wanted, reverse=True):
+        for _ in range(_MOST_STONES):
+            if alpha >= 0.9 * _STRIDE * steps[-1]:
+                break
+            steps.append(_STRIDE * steps[-1])
+        steps.append(alpha)
+    return steps[1:], [wanted.get(alpha, []) for alpha in steps[1:]]
+
+
+def _solve_tall(
+    data: Products, layout: Layout, top: float, alphas: list[float], tolerances: list[float]
+) -> Iterator[tuple[Ints, Floats, float]]:
+    columns = layout.columns
+    gram = data.gram.take(columns, axis=0).take(columns, axis=1)
+    spectra = Spectra.of(gram, layout.starts, is_gram=True)
+    form = GramForm(gram, data.cross[columns], data.squares, layout, spectra)
+    descent = Descent(form, [(top, np.empty(0))])
+    for alpha, tolerance in zip(alphas, tolerances, strict=True):
+        gap = descent.solve(alpha, tolerance).gap(alpha)
+        yield columns, descent.point.B, gap
+
+
+def _least_squares(data: Rows | Products) -> Floats:
+    if isinstance(data, Rows):
+        return solve_dual(data.X, data.Y, 0.0)
+    live = np.flatnonzero(data.gram.diagonal() > 0)
+    return solve_roughly(data.gram, data.cross, np.zeros(len(data.gram)), live)

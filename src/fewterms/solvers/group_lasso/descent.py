@@ -1,0 +1,206 @@
+"""Solve at one alpha after another, each from the solutions before it.
+
+Sweeps of block descent do the work, mixed by Anderson acceleration. Radial and Newton steps are
+taken whenever the sweeps since the last one have cost as much as it does, so they never take
+more than a fixed share of the time. No step that raises the objective is kept.
+
+The dual point is the residual, scaled by ``s <= 1`` so that no group's dual norm exceeds alpha:
+
+    gap = (1 - s)^2 * loss + alpha * penalty(B) - s * <B, gradient>
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fewterms.arrays import EPSILON, Floats
+from fewterms.solvers.group_lasso.blocks import N_SCRATCH, sweep
+from fewterms.solvers.group_lasso.extrapolation import Anderson, keep_signs, lagrange_weights
+from fewterms.solvers.group_lasso.forms import Form
+from fewterms.solvers.group_lasso.newton import Restricted, newton
+from fewterms.solvers.group_lasso.norms import dual_norms, measure
+from fewterms.solvers.group_lasso.radial import rescale
+
+MAX_SWEEPS = 20_000  # for one alpha
+_PATIENCE = 200  # sweeps in a row that lower neither the objective nor the gap
+_CALL = 1e5  # multiplications that take as long as the Python around a compiled step
+_MOST_NEWTON = 2**24  # numbers in its inverses
+
+
+class Certificate(NamedTuple):
+    """The parts of the duality gap. ``pull`` is ``<B, gradient>``, ``level`` the dual norm."""
+
+    loss: float
+    penalty: float
+    pull: float
+    level: float
+
+    def gap(self, alpha: float) -> float:
+        """How far at most the objective is above its minimum."""
+        scale = alpha / max(alpha, self.level)
+        return max((1 - scale) ** 2 * self.loss + alpha * self.penalty - scale * self.pull, 0.0)
+
+
+class Point:
+    """B and its state, as views of ``values``; each group's penalty; and the objective's parts."""
+
+    def __init__(self, form: Form) -> None:
+        self.values = np.zeros(form.edges[-1] + len(form.base))
+        self.B, self.state = self.values[: form.edges[-1]], self.values[form.edges[-1] :]
+        self.sizes = np.zeros(len(form.layout.weights))
+        self.loss = self.penalty = 0.0
+        self.fresh = False  # mixing magnifies the state's rounding errors
+
+    def objective(self, alpha: float) -> float:
+        """The loss and the penalty together."""
+        return self.loss + alpha * self.penalty
+
+
+class Descent:
+    """Goes on from the ``known`` pairs of a falling alpha and its flat B, of which there is one."""
+
+    def __init__(self, form: Form, known: Sequence[tuple[float, Floats]]) -> None:
+        self.form, self.layout, self.n_sweeps = form, form.layout, 0
+        self.point, self._trial = Point(form), Point(form)
+        self.levels = np.full(len(form.layout.weights), np.inf)
+        self._alphas = [alpha for alpha, _ in known[-3:]]
+        self._solutions = np.zeros((3, len(self.point.B)))
+        for row, (_, B) in zip(self._solutions[::-1], known[::-1], strict=False):
+            row[: len(B)] = B
+        self.point.B[:] = self._solutions[-1]
+        self._evaluate(self.point, refresh=True)
+        self._anderson = Anderson(len(self.point.B), len(self.point.values))
+        self._counts, spectra = self.layout.counts, form.spectra
+        self._blocks = (
+            *(spectra.grams, spectra.vectors, spectra.values),
+            *(np.empty_like(spectra.grams), np.zeros(2 * len(self.levels))),
+            np.empty(N_SCRATCH * int(self._counts.max()) * form.n_outputs),
+        )
+        self._gap_per_gain = 0.0
+
+    def solve(self, alpha: float, tolerance: float) -> Certificate:
+        """Move `point` to the solution, within an absolute gap of ``tolerance`` if possible."""
+        self._start(alpha)
+        watched, self._anderson.count = self.levels > alpha, 0
+        best, stalled, since_radial, since_newton = np.inf, 0, 0.0, 0.0
+        for count in range(MAX_SWEEPS):
+            before = self.point.objective(alpha)
+            self._sweep(alpha, watched)
+            gain = before - self.point.objective(alpha)
+            work, radial_cost, newton_cost = self._costs()
+            since_radial, since_newton = since_radial + work, since_newton + work
+            close = gain * self._gap_per_gain <= 2 * tolerance
+            if since_radial * (RADIAL_CLOSE if close else RADIAL_FAR) >= radial_cost:
+                self._radial_step(alpha)
+                since_radial = 0.0
+            if since_newton >= newton_cost:
+                since_newton = newton_cost * (1 - self._newton_step(alpha))
+            stalled = stalled + 1 if gain <= 4 * EPSILON * self.form.squares else 0
+            if close or self.form.is_gram or count % 8 == 7:
+                certificate = self._certify(alpha, tolerance)
+                gap = certificate.gap(alpha)
+                if gap <= tolerance or stalled > _PATIENCE:
+                    break
+                best, stalled = (gap, 0) if gap < best / 2 else (best, stalled)
+                self._gap_per_gain = min(gap / gain, 100.0) if gain > 0 else 0.0
+                watched |= self.levels > alpha
+            if self._anderson.mix(self._trial.values):
+                self._try(alpha, refresh=False)
+        else:
+            certificate = self._certify(alpha, np.inf)
+        self._gap_per_gain /= 2
+        self._alphas = [*self._alphas[-2:], alpha]
+        self._solutions[:2], self._solutions[2] = self._solutions[1:], self.point.B
+        return certificate
+
+    def _start(self, alpha: float) -> None:
+        """Try the line through the last two solutions, and the parabola through three."""
+        for count in range(2, len(self._alphas) + 1):
+            weights = lagrange_weights(self._alphas[-count:], alpha)
+            np.dot(weights, self._solutions[-count:], out=self._trial.B)
+            keep_signs(self._trial.B, self._solutions[2], self.form.edges, self.layout.l1_ratio > 0)
+            self._try(alpha, refresh=True)
+
+    def _evaluate(self, point: Point, refresh: bool) -> None:
+        form, layout = self.form, self.layout
+        point.penalty = measure(point.B, form.edges, layout.weights, layout.l1_ratio, point.sizes)
+        if refresh:
+            form.refresh(point.B, point.state, point.sizes)
+            point.fresh = True
+        point.loss = form.loss(point.B, point.state)
+
+    def _try(self, alpha: float, refresh: bool) -> None:
+        """Move to the trial point unless it is worse by more than rounding."""
+        self._trial.fresh = False
+        self._evaluate(self._trial, refresh)
+        slack = 4 * EPSILON * self.form.squares
+        if self._trial.objective(alpha) <= self.point.objective(alpha) + slack:
+            self.point, self._trial = self._trial, self.point
+
+    def _sweep(self, alpha: float, watched: Floats) -> None:
+        form, layout, point = self.form, self.layout, self.point
+        if not form.is_gram:
+            watched |= point.sizes > 0
+        self._anderson.before(point.B)
+        sweep(
+            point.B, point.state, form.A, form.is_gram, form.n_outputs, layout.starts,
+            layout.weights, alpha, alpha * layout.l1_ratio or None, watched, *self._blocks,
+        )  # fmt: skip
+        self._anderson.after(point.values)
+        self._evaluate(point, refresh=False)
+        self.n_sweeps += 1
+
+    def _costs(self) -> tuple[float, float, float]:
+        """Roughly, in multiplications: a sweep, a radial step and a Newton step."""
+        form, n_groups = self.form, int(np.count_nonzero(self.point.sizes))
+        n_rows = n_groups * len(form.matrix) / len(self.levels)
+        # With few outputs a product is bound by memory, and costs as much as one with four.
+        work = n_rows * form.width * max(form.n_outputs, 4) * (2 - form.is_gram)
+        work += 3e3 * n_groups + _CALL
+        radial = work + form.overlap_cost(n_groups) + n_groups**3 / 3
+        entries = n_rows**2 * (form.n_outputs if self.layout.l1_ratio else 1)
+        newton = entries * (2 * n_rows + 300) + n_rows**2 * form.width * (1 - form.is_gram)
+        return work, radial, newton + 50 * _CALL if entries <= _MOST_NEWTON else np.inf
+
+    def _radial_step(self, alpha: float) -> None:
+        point, active = self.point, self.point.sizes.nonzero()[0]
+        if len(active):
+            overlaps, slopes = self.form.overlaps(point.B, point.state, active)
+            slopes -= alpha * point.sizes[active]
+            self._trial.B[:] = point.B
+            rescale(self._trial.B, self.form.edges, active, overlaps, slopes, np.zeros(len(active)))
+            self._try(alpha, refresh=True)
+
+    def _newton_step(self, alpha: float) -> int:
+        """Returns how many steps it took."""
+        form, point, is_active = self.form, self.point, self.point.sizes > 0
+        if not is_active.any():
+            return 1
+        rows = np.flatnonzero(np.repeat(is_active, self._counts))
+        active = self.layout.only(np.flatnonzero(is_active))
+        owners = np.repeat(np.arange(len(active.weights)), active.counts)
+        l1, l2 = alpha * active.l1_ratio, alpha * active.weights
+        problem = Restricted(form.gram(rows), active.starts[:-1], owners, l1, l2)
+        B, gradient = (v.reshape(-1, form.n_outputs) for v in (point.B, form.gradient(point.state)))
+        self._trial.B[:] = 0.0
+        with np.errstate(all="ignore"):
+            self._trial.B.reshape(B.shape)[rows], count = newton(problem, B[rows], gradient[rows])
+            self._try(alpha, refresh=True)
+        return count
+
+    def _certify(self, alpha: float, tolerance: float) -> Certificate:
+        """The gap's parts, from a fresh state if they say that it is within ``tolerance``."""
+        form, layout, point = self.form, self.layout, self.point
+        if not (point.fresh or form.is_gram):
+            self._evaluate(point, refresh=True)
+        gradient = form.gradient(point.state)
+        level = dual_norms(gradient, form.edges, layout.weights, layout.l1_ratio, self.levels)
+        certificate = Certificate(point.loss, point.penalty, float(point.B.dot(gradient)), level)
+        if point.fresh or certificate.gap(alpha) > tolerance:
+            return certificate
+        self._evaluate(point, refresh=True)
+        return self._certify(alpha, tolerance)
+
+
+RADIAL_CLOSE, RADIAL_FAR = 4, 0.5

@@ -1,0 +1,100 @@
+"""Wide data: descend on the few groups that may matter, then check all the others.
+
+The check reads all of X, and with few outputs that is most of the work. So several alphas are
+solved on one working set and checked in one product. Groups join the set when their dual norms,
+carried on in a straight line, come near the last of those alphas.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fewterms.arrays import Floats, Ints
+from fewterms.solvers.group_lasso.blocks import Spectra
+from fewterms.solvers.group_lasso.descent import Descent
+from fewterms.solvers.group_lasso.forms import ColumnForm
+from fewterms.solvers.group_lasso.norms import dual_norms
+from fewterms.solvers.group_lasso.problem import Layout, Rows
+from fewterms.threads import n_threads, thread_map
+
+_RESIDUALS = 8  # checked at once, which costs little more than one
+_REACH = 0.65  # the least ratio of a batch's last alpha to its first
+_MARGIN = 0.93  # of alpha: the dual norm at which a group joins
+_FEWEST_JOINING = 30
+_THREADED = 2**20  # numbers in X from which the check is shared among threads
+
+
+class WorkingSet:
+    """Some groups of a layout, with their columns side by side. It only grows."""
+
+    def __init__(self, data: Rows, layout: Layout) -> None:
+        self._data, self._layout, self._root = data, layout, np.sqrt(len(data.X))
+        self._columns = np.empty((len(layout.columns), len(data.X)))  # untouched pages are free
+        self.groups: Ints = np.empty(0, dtype=np.intp)
+        spectra = Spectra(np.empty(0), np.empty(0), np.empty(0))
+        self.form = ColumnForm(
+            self._columns[:0], data.Y / self._root, data.squares, layout.only(self.groups), spectra
+        )
+
+    def admit(self, levels: Floats, alpha: float) -> None:
+        """Add the groups with levels near alpha or above, highest first, to double it at most."""
+        levels = levels.copy()
+        levels[self.groups] = -np.inf
+        joining = np.flatnonzero(levels >= _MARGIN * alpha)
+        joining = joining[np.argsort(-levels[joining])[: max(_FEWEST_JOINING, len(self.groups))]]
+        if not len(joining):
+            return
+        form, added = self.form, self._layout.only(joining)
+        columns = self._columns[: len(form.matrix) + len(added.columns)]
+        new = columns[len(form.matrix) :]
+        np.divide(self._data.X[:, added.columns].T, self._root, out=new)
+        self.groups = np.concatenate([self.groups, joining])
+        self.form = ColumnForm(
+            columns,
+            form.base.reshape(form.width, -1),
+            form.squares,
+            self._layout.only(self.groups),
+            form.spectra + Spectra.of(new, added.starts, is_gram=False),
+        )
+
+    def levels(self, residuals: list[Floats]) -> Floats:
+        """The dual norm of every group of the layout, for each of these states."""
+        X, layout, K = self._data.X, self._layout, self.form.n_outputs
+        stacked = np.hstack([state.reshape(-1, K) for state in residuals]).T / self._root
+        n_parts = n_threads() if X.size >= _THREADED else 1
+        parts = thread_map(stacked.__matmul__, np.array_split(X, n_parts, axis=1))
+        gradients = np.hstack(list(parts)).reshape(len(residuals), K, -1)
+        levels = np.empty((len(residuals), len(layout.weights)))
+        for gradient, out in zip(gradients, levels, strict=True):
+            ordered = gradient.T[layout.columns].ravel()
+            dual_norms(ordered, layout.starts * K, layout.weights, layout.l1_ratio, out)
+        return levels
+
+
+def solve_wide(
+    data: Rows, layout: Layout, top: float, alphas: list[float], tolerances: list[float]
+) -> Iterator[tuple[Ints, Floats, float]]:
+    """For each of the falling alphas below ``top``: some columns, their flat B, and the gap."""
+    working = WorkingSet(data, layout)
+    known: list[tuple[float, Floats]] = [(top, np.empty(0))]
+    levels = working.levels([working.form.base])[0]
+    slopes, done = np.zeros_like(levels), 0
+    while done < len(alphas):
+        batch = alphas[done : done + max(_RESIDUALS // data.Y.shape[1], 1)]
+        batch = [alpha for alpha in batch if alpha >= _REACH * batch[0]]
+        working.admit(levels + slopes * (batch[-1] - known[-1][0]), batch[-1])
+        descent, found = Descent(working.form, known), []
+        descent.levels[:] = levels[working.groups]
+        for alpha, tolerance in zip(batch, tolerances[done:], strict=False):
+            certificate = descent.solve(alpha, tolerance)
+            found.append((alpha, descent.point.B.copy(), descent.point.state.copy(), certificate))
+        checks = working.levels([state for _, _, state, _ in found])
+        for (alpha, B, _, certificate), checked in zip(found, checks, strict=True):
+            outside = float(np.delete(checked, working.groups).max(initial=0.0))
+            gap = certificate._replace(level=max(certificate.level, outside)).gap(alpha)
+            if gap > tolerances[done] and outside > alpha:
+                working.admit(checked, alpha)
+                break
+            slopes, levels = (checked - levels) / (alpha - known[-1][0]), checked
+            known, done = [*known[-2:], (alpha, B)], done + 1
+            yield working.form.layout.columns, B, gap
