@@ -80,9 +80,14 @@ def is_numeric(value: Any) -> bool:
     return kind in "fiubO" and getattr(value, "ndim", 1) in (1, 2) and hasattr(value, "__len__")
 
 
+def is_ragged(value: Any) -> bool:
+    """Whether a variable is a list of runs of different lengths."""
+    return _is_nested(value) and len({np.size(run) for run in value}) > 1
+
+
 def as_curves(value: Any, name: str) -> Floats:
     """One sensor as ``(runs, time)``. One number a run gives one column."""
-    if _is_nested(value) and len({np.size(run) for run in value}) > 1:
+    if is_ragged(value):
         return from_ragged([np.asarray(as_numbers(run, name), float).ravel() for run in value])
     array = np.asarray(as_numbers(list(value) if _is_nested(value) else value, name), np.float64)
     if array.ndim not in (1, 2) or not array.size:

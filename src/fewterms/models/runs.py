@@ -21,6 +21,7 @@ from fewterms.data.run_arrays import (
     file_variables,
     holds_arrays,
     is_numeric,
+    is_ragged,
     memory_variables,
 )
 from fewterms.errors import InputError
@@ -59,9 +60,28 @@ class Runs:
     named: bool = True  # false for an array, whose sensors go by position
     set_aside: dict[str, str] = field(default_factory=dict)
     rows: RunRows | None = None  # of a long table, before any run is left out
+    uneven: bool = False  # whether the runs' lengths were free, so that the grid is the reader's
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def __getitem__(self, name: str) -> Floats:
+        names = list(self.curves)
+        return self.curves[names[locate([name], names, "The data", "sensor")[0]]]
+
+    def with_target(self, y: Any) -> Runs:
+        """The runs with a target given as values: ``(runs, time)``, a list of runs, or ``(runs,)``."""
+        values, name = as_curves(y, "y"), "y"
+        if len(values) != len(self):
+            raise InputError(
+                f"y has {len(values):,} runs and X has {len(self):,}. "
+                "Pass y as (runs, time), or as one number a run."
+            )
+        refuse_infinity(values.reshape(-1, 1), [name], "The target")
+        while name in self.curves:
+            name += "_"
+        curves = self.curves | {name: filled(values)}
+        return replace(self, curves=curves, target=name, uneven=self.uneven or is_ragged(y))
 
     @property
     def sensors(self) -> list[str]:
@@ -114,6 +134,7 @@ def read_runs(
     target: str | None = None,
     exclude: Sequence[str] = (),
     n_points: int | None = None,
+    table_points: int | None = None,
     keep: Sequence[str] = (),
     runner: Runner | None = None,
 ) -> Runs:
@@ -136,6 +157,8 @@ def read_runs(
         One more curve to read, which is never set aside.
     n_points
         Put every curve on a grid of this length. Otherwise arrays keep their own lengths.
+    table_points
+        The same, for a long table alone.
     keep
         Columns of a long table to read as they are, into ``rows.columns``.
     """
@@ -148,10 +171,12 @@ def read_runs(
         ]
         runs = _joined(parts, [file.name for file in files])
     elif holds_arrays(data):
-        runs = _from_arrays(memory_variables(data, layout.names), "X", layout, wanted)
-        runs = replace(runs, named=isinstance(data, Mapping))
+        variables = memory_variables(data, layout.names)
+        runs = _from_arrays(variables, "X", layout, wanted)
+        if not (isinstance(data, Mapping) or layout.names):
+            runs = replace(runs, named=False, layout=replace(layout, names=tuple(variables)))
     else:
-        runs = _from_table(Table.open(data, runner), layout, wanted, n_points, keep)
+        runs = _from_table(Table.open(data, runner), layout, wanted, n_points or table_points, keep)
     if n_points is not None:
         runs = replace(runs, curves={k: stretched(v, n_points) for k, v in runs.curves.items()})
     return _without_useless(runs) if sensors is None and runs.named else runs
@@ -216,13 +241,14 @@ def _from_arrays(
             refuse_infinity(values.reshape(-1, 1), [name], source)
             curves[name] = filled(values)
     labels = tuple(map(str, range(n_runs)))
-    return Runs(curves, labels, layout, next(iter(targets), None), True, set_aside)
+    uneven = any(is_ragged(variables[name]) for name in curves)
+    return Runs(curves, labels, layout, next(iter(targets), None), True, set_aside, None, uneven)
 
 
 def _joined(parts: Sequence[Runs], sources: Sequence[str]) -> Runs:
     if len(parts) == 1:
         return parts[0]
-    curves = {}
+    curves, uneven = {}, any(part.uneven for part in parts)
     for name in dict.fromkeys(name for part in parts for name in part.curves):
         pieces = [
             list(part.curves.values())[locate([name], list(part.curves), source, "sensor")[0]]
@@ -230,7 +256,9 @@ def _joined(parts: Sequence[Runs], sources: Sequence[str]) -> Runs:
         ]
         alike = len({piece.shape[1] for piece in pieces}) == 1
         curves[name] = np.vstack(pieces) if alike else from_ragged([r for p in pieces for r in p])
-    return replace(parts[0], curves=curves, labels=tuple(map(str, range(sum(map(len, parts))))))
+        uneven |= not alike
+    labels = tuple(map(str, range(sum(map(len, parts)))))
+    return replace(parts[0], curves=curves, labels=labels, uneven=uneven)
 
 
 def _from_table(
@@ -268,7 +296,7 @@ def _from_table(
     columns = (np.concatenate([block.X[:, i] for block in blocks]) for i in range(len(names)))
     curves = {name: rows.curves(v, n_points) for name, v in zip(names, columns, strict=True)}
     layout = replace(layout, run=run, time=time)
-    return Runs(curves, rows.labels, layout, next(iter(targets), None), True, set_aside, rows)
+    return Runs(curves, rows.labels, layout, next(iter(targets), None), True, set_aside, rows, True)
 
 
 def _role(table: Table, kinds: Mapping[str, Kind], role: str, name: str | None) -> str | None:
