@@ -70,7 +70,7 @@ class Runs:
         return self.curves[names[locate([name], names, "The data", "sensor")[0]]]
 
     def with_target(self, y: Any) -> Runs:
-        """The runs with a target given as values: ``(runs, time)``, a list of runs, or ``(runs,)``."""
+        """With a target given as values: ``(runs, time)``, a list of runs, or ``(runs,)``."""
         values, name = as_curves(y, "y"), "y"
         if len(values) != len(self):
             raise InputError(

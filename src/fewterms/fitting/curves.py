@@ -1,0 +1,181 @@
+"""Fit a target curve, or one number a run, on sensor curves: knots, sensors, then the final fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import Bools, Floats
+from fewterms.data.blocks import Block, Selection
+from fewterms.errors import ConvergenceWarning, InputError, warn
+from fewterms.fitting.design import MAX_COLUMNS
+from fewterms.fitting.folds import index_splits, n_stretches
+from fewterms.models.curves import CurveChoices, CurveModel, CurvePath, Effect
+from fewterms.models.runs import Runs, run_notes
+from fewterms.solvers.curves.folds import TOLERANCE, Fold, Problem, Split
+from fewterms.solvers.curves.knots import KnotSearch, reduced_sensors
+from fewterms.solvers.curves.selection import Choice, choose_sensors
+from fewterms.solvers.curves.settings import CurveSettings
+from fewterms.solvers.curves.splines import Centred
+
+_FEWEST_RUNS = 3
+_LARGEST = 1e150
+
+
+def fit_curves(runs: Runs, settings: CurveSettings) -> CurveModel:
+    """The model of ``runs``, which hold a target."""
+    runs, name = _with_scalar_target(runs), runs.target or ""
+    searched = _searched_runs(runs, settings.cv)
+    target, *sensors = (_centred(runs, n, searched) for n in [name, *runs.sensors])
+    _check_knots(dict(zip([name, *runs.sensors], [target, *sensors], strict=True)), settings)
+    search = KnotSearch(sensors, target, _splits(searched, settings.cv), settings)
+    sensor_knots, target_knots, folds = search.run()
+    choice = choose_sensors(folds, settings)
+    _check_gap(choice.gap)
+    choices = CurveChoices(
+        sensor_knots,
+        target_knots,
+        int(settings.spline_degree),
+        choice.alpha,
+        float(settings.l1_ratio),
+        choice.ridge,
+        choice.shaped,
+    )
+    unit = target.peak**2 / len(target.mean)
+    return _final_model(runs, choice, choices, unit, settings)
+
+
+def _final_model(
+    runs: Runs, choice: Choice, choices: CurveChoices, unit: float, settings: CurveSettings
+) -> CurveModel:
+    """Fitted on all runs that have the target and the selected sensors."""
+    name, selected = runs.target or "", [runs.sensors[i] for i in choice.sensors]
+    used, record = replace(runs, curves={n: runs.curves[n] for n in [*selected, name]}).complete()
+    if notes := run_notes(record):
+        warn(" ".join(notes))
+    target = Centred.of(used.curves[name])
+    basis = target.reduced(choices.target_knots, choices.spline_degree).basis
+    effects, sizes = _effects(used, target, choices, settings) if selected else ([], [])
+    importance = np.zeros(len(runs.sensors))
+    importance[list(choice.sensors)] = np.divide(sizes, sum(sizes) or 1)
+    timed = runs.rows is not None and runs.layout.time is not None
+    return CurveModel(
+        target=name,
+        flat=len(target.mean) == 1,
+        inputs=tuple(runs.sensors),
+        layout=runs.layout,
+        uneven=runs.uneven,
+        duration=float(np.median(runs.rows.durations)) if runs.rows and timed else None,
+        mean=target.mean,
+        basis=basis.copy(),
+        effects=tuple(effects),
+        importance=importance,
+        frequency=choice.frequency,
+        choices=choices,
+        path=CurvePath(choice.alphas, choice.norms, choice.errors * unit),
+        cv_mse=choice.error * unit,
+        cv_mean_curve_mse=choice.mean_curve_error * unit,
+        record=record,
+    )
+
+
+def _effects(
+    runs: Runs, target: Centred, choices: CurveChoices, settings: CurveSettings
+) -> tuple[list[Effect], list[float]]:
+    """Each sensor's effect in the data's units, and the size of its contributions."""
+    centred = [Centred.of(runs.curves[name]) for name in runs.sensors]
+    sensors = reduced_sensors(centred, choices.sensor_knots, settings)
+    reduced = target.reduced(choices.target_knots, choices.spline_degree)
+    whole = Fold.whole(Problem(sensors, target, reduced))
+    if choices.ridge is None:
+        path = whole.path(np.array([choices.alpha]), choices.l1_ratio)
+        _check_gap(float(path.gaps[0]))
+        coefs = path.coefs[0]
+    else:
+        refits = whole.refits(sensors.everything, np.array([choices.ridge]))
+        coefs = refits[-1 if choices.shared_clock else 0].coefs()[0]
+    effects, sizes = [], []
+    for i, (name, sensor) in enumerate(zip(runs.sensors, sensors.reduced, strict=True)):
+        block = coefs[sensors.groups == i]
+        weights = sensor.basis @ block * (reduced.scale / sensor.scale)
+        effects.append(Effect(name, centred[i].mean, weights))
+        sizes.append(float(np.linalg.norm(sensor.coefs @ block)))
+    return effects, sizes
+
+
+def _with_scalar_target(runs: Runs) -> Runs:
+    """A long table can hold one number a run only by repeating it."""
+    name = runs.target or ""
+    values = runs.curves[name]
+    if runs.rows is None or (np.ptp(values, axis=1) > 0).any():
+        return runs
+    return replace(runs, curves=runs.curves | {name: values[:, :1]})
+
+
+def _searched_runs(runs: Runs, cv: Any) -> Bools:
+    """The runs that miss nothing or, if those are few, all with a target.
+
+    A sensor's missing runs then count as its mean curve, until the final fit.
+    """
+    needed = max(n_stretches(cv) or 0, _FEWEST_RUNS)
+    whole, known = runs.whole(), runs.whole([runs.target or ""])
+    if known.sum() < needed:
+        raise InputError(
+            f"Too few runs for the folds: {needed:,} are needed, and {known.sum():,} have a target. "
+            f"Pass more runs{', or use fewer folds (cv)' if known.sum() >= _FEWEST_RUNS else ''}."
+        )
+    return whole if whole.sum() >= max(needed, known.sum() / 2) else known
+
+
+def _centred(runs: Runs, name: str, kept: Bools) -> Centred:
+    curves = runs.curves[name] if kept.all() else runs.curves[name][kept]
+    if (np.abs(curves) > _LARGEST).any():
+        raise InputError(
+            f"{name!r} holds numbers too large to square, beyond about 1e150. "
+            "Rescale it, or mark them as missing."
+        )
+    return Centred.of(curves)
+
+
+def _splits(searched: Bools, cv: Any) -> Sequence[Split]:
+    """Stretches share out the searched runs; a splitter's indices count all runs."""
+    positions = np.arange(searched.sum()) if n_stretches(cv) else np.flatnonzero(searched)
+    nothing: Floats = np.empty((len(positions), 0))
+    rows = Block(positions, nothing, nothing, None, Selection(()), "X")
+    try:
+        splits = index_splits(rows, cv, len(positions) if n_stretches(cv) else len(searched))
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(
+            f"cv doesn't split {len(searched):,} runs ({error}). Pass a number of folds, a "
+            "splitter, or pairs of the runs' indices to train and to test on."
+        ) from error
+    if not splits:
+        raise InputError("No fold of cv has runs both to train and to test on. Use other folds.")
+    return splits
+
+
+def _check_knots(curves: dict[str, Centred], settings: CurveSettings) -> None:
+    n_knots = 0 if isinstance(settings.n_knots, str) else settings.n_knots
+    size = n_knots + settings.spline_degree + 1
+    for name, centred in curves.items():
+        n_runs, n_points = centred.deviations.shape
+        if settings.n_knots != "auto" and not centred.level and size > n_points:
+            raise InputError(
+                f"{n_knots:,} knots of degree {settings.spline_degree} need {size:,} samples a "
+                f"run, and {name!r} has {n_points:,}. Use fewer knots, or 'auto'."
+            )
+    if min(n_runs, size * (len(curves) - 1)) > MAX_COLUMNS:
+        raise InputError(
+            f"{len(curves) - 1:,} sensors of {size:,} splines each are past the limit of "
+            f"{MAX_COLUMNS:,} splines for so many runs. Use fewer sensors or knots."
+        )
+
+
+def _check_gap(gap: float) -> None:
+    if gap > TOLERANCE:
+        warn(
+            f"The group lasso stopped at a duality gap of {gap:.1e}, above {TOLERANCE:g}, so the "
+            "choice of sensors may be off. Use fewer knots, or a larger alpha.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,1 @@
+"""Regression on curves: spline bases, the refit of a set of sensors, and the choice of both."""

@@ -1,0 +1,159 @@
+"""Choose the sensors: the group lasso proposes sets, and held-out errors judge them.
+
+Each fold solves its own path and refits what it selects, so the held-out runs have no say in it.
+The largest alpha wins whose error is within one standard error of the least; the standard error is
+that of the difference, run by run. The lasso lets a stand-in enter before the sensor that it
+mimics, and keeps both, so the weakest sensors are then dropped while the same rule allows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.solvers.curves.folds import Fold, SensorSet
+from fewterms.solvers.curves.refit import RIDGES
+from fewterms.solvers.curves.settings import CurveSettings
+from fewterms.threads import thread_map
+
+_NEGLIGIBLE = 1e-3  # of the error
+_ROUNDING = 1e-12  # of the mean curve's error
+_PATIENCE = 6  # alphas that select other sensors to no gain
+_SPARES = 2  # sensors that prove needed before the dropping stops
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Errors are mean squares of whole runs, in the unit of `Fold`'s."""
+
+    sensors: SensorSet
+    alpha: float
+    ridge: float | None
+    shaped: bool
+    error: float
+    mean_curve_error: float
+    frequency: Floats  # the share of the folds that select each sensor at ``alpha``
+    alphas: Floats
+    norms: Floats
+    errors: Floats
+    gap: float  # the largest of any fold
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """What is kept of one fold's path."""
+
+    norms: Floats
+    errors: list[Floats]  # of the lasso itself, where there is no refit
+    gap: float
+
+    def selected(self, step: int) -> SensorSet:
+        return tuple(np.flatnonzero(self.norms[step]).tolist())
+
+
+@dataclass(frozen=True)
+class _Score:
+    """Each held-out run's error, under the refit that is best on average."""
+
+    errors: Floats
+    refit: int
+
+    @classmethod
+    def of(cls, by_fold: Sequence[Floats]) -> "_Score":
+        errors = np.hstack(by_fold)
+        best = int(errors.sum(axis=1).argmin())
+        return cls(errors[best], best)
+
+    @property
+    def mean(self) -> float:
+        return float(self.errors.mean())
+
+    def matches(self, best: "_Score", baseline: "_Score") -> bool:
+        excess = self.errors - best.errors
+        allowed = max(excess.std() / np.sqrt(len(excess)), _NEGLIGIBLE * best.mean)
+        return bool(excess.mean() <= allowed + _ROUNDING * baseline.mean)
+
+
+def choose_sensors(folds: Sequence[Fold], settings: CurveSettings) -> Choice:
+    """The sensors, and the refit for them."""
+    whole = Fold.whole(folds[0].problem)
+    alphas = _alphas(whole, folds, settings)
+    trace, *traces = thread_map(lambda fold: _trace(fold, alphas, settings), [whole, *folds])
+    baseline = _Score.of([fold.mean_curve_errors() for fold in folds])
+    if settings.refit:
+        scores = _refit_scores(folds, traces)
+    else:
+        scores = [_Score.of(errors) for errors in zip(*(t.errors for t in traces), strict=True)]
+    best = min(scores, key=lambda score: score.mean)
+    step = next(i for i, score in enumerate(scores) if score.matches(best, baseline))
+    sensors, score = trace.selected(step), scores[step]
+    if settings.refit:
+        order = sorted(sensors, key=lambda sensor: trace.norms[step, sensor])
+        sensors, score = _pruned(folds, order, baseline, settings.alpha is None)
+    errors = np.full(len(alphas), np.nan)
+    errors[: len(scores)] = [score.mean for score in scores]
+    return Choice(
+        sensors,
+        float(alphas[step]),
+        float(RIDGES[score.refit % len(RIDGES)]) if settings.refit else None,
+        score.refit >= len(RIDGES),
+        score.mean,
+        baseline.mean,
+        np.mean([t.norms[step] > 0 for t in traces], axis=0),
+        alphas,
+        trace.norms,
+        errors,
+        max(t.gap for t in (trace, *traces)),
+    )
+
+
+def _alphas(whole: Fold, folds: Sequence[Fold], settings: CurveSettings) -> Floats:
+    if settings.alpha is not None:
+        return np.array([settings.alpha], dtype=np.float64)
+    alphas = whole.alphas(settings.l1_ratio)
+    # The first must select nothing in every fold, so that the mean curve is among the choices.
+    alphas[0] = 1.001 * max(fold.alphas(settings.l1_ratio)[0] for fold in (whole, *folds))
+    return alphas
+
+
+def _trace(fold: Fold, alphas: Floats, settings: CurveSettings) -> _Trace:
+    path = fold.path(alphas, settings.l1_ratio)
+    starts = np.flatnonzero(np.diff(fold.sensors.groups, prepend=-1))
+    squares = np.add.reduceat(np.einsum("apk,apk->ap", path.coefs, path.coefs), starts, axis=1)
+    errors = [] if settings.refit else [fold.errors(coefs) for coefs in path.coefs]
+    return _Trace(np.sqrt(squares), errors, float(path.gaps.max()))
+
+
+def _refit_scores(folds: Sequence[Fold], traces: Sequence[_Trace]) -> list[_Score]:
+    scores: list[_Score] = []
+    sets: list[SensorSet] = []
+    least, n_idle = np.inf, 0
+    for step in range(len(traces[0].norms)):
+        before, sets = sets, [trace.selected(step) for trace in traces]
+        scores.append(scores[-1] if sets == before else _score(folds, sets))
+        n_idle = 0 if scores[-1].mean < least else n_idle + (sets != before)
+        least = min(least, scores[-1].mean)
+        if n_idle == _PATIENCE:
+            break
+    return scores
+
+
+def _score(folds: Sequence[Fold], sets: Sequence[SensorSet]) -> _Score:
+    pairs = list(zip(folds, sets, strict=True))
+    return _Score.of(list(thread_map(lambda pair: pair[0].refit_errors(pair[1]), pairs)))
+
+
+def _pruned(
+    folds: Sequence[Fold], weakest_first: Sequence[int], baseline: _Score, may_drop: bool
+) -> tuple[SensorSet, _Score]:
+    sensors, n_needed = tuple(sorted(weakest_first)), 0
+    best = score = _score(folds, [sensors] * len(folds))
+    for sensor in weakest_first if may_drop else ():
+        fewer = tuple(other for other in sensors if other != sensor)
+        trial = _score(folds, [fewer] * len(folds))
+        if trial.matches(best, baseline):
+            sensors, score, best = fewer, trial, min(best, trial, key=lambda s: s.mean)
+        elif (n_needed := n_needed + 1) == _SPARES:
+            break
+    return sensors, score
