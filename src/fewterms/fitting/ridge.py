@@ -1,6 +1,6 @@
 """Fit a ridge regression to any source in one pass, choosing alpha in the same pass if asked."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -10,15 +10,11 @@ from fewterms.arrays import Floats, Ints
 from fewterms.data.blocks import Block, stacked
 from fewterms.data.names import listed
 from fewterms.errors import warn
-from fewterms.fitting.assessment import (
-    N_STRETCHES,
-    calibration_positions,
-    held_out_errors,
-    region_of,
-)
+from fewterms.fitting.assessment import N_STRETCHES, calibration_positions, region_of
 from fewterms.fitting.design import Design, report, surveyed
 from fewterms.fitting.folds import all_rows, index_splits, n_stretches, splits
 from fewterms.fitting.least_squares import Problem, Solution, solve, solve_factor
+from fewterms.fitting.linear import Columns, assess_linear
 from fewterms.fitting.ridge_choice import Choice, RidgeSettings, choose_alpha
 from fewterms.models.assessment import Assessment, Deferred
 from fewterms.models.equation import Equation
@@ -42,19 +38,6 @@ class Seen:
     n_positions: int
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """The weighted means and centred sums of squares of the inputs and, last, the targets."""
-
-    weight: float
-    mean: Floats
-    squares: Floats
-
-    @classmethod
-    def of(cls, moments: Moments) -> "_Columns":
-        return cls(moments.weight, moments.mean, moments.matrix.diagonal())
-
-
 def fit_ridge(design: Design, settings: RidgeSettings) -> tuple[RidgeModel, Seen | None]:
     """The model, and what it takes to go on with more rows, unless it was solved in the dual."""
     design = design.prepared()
@@ -71,12 +54,12 @@ def fit_ridge(design: Design, settings: RidgeSettings) -> tuple[RidgeModel, Seen
     if not settings.intercept:  # a constant column is then the user's own intercept
         design = replace(design, keeps_constants=True)
     design, survey = surveyed(design, surveyor)
-    record, columns = report(design.record(survey)), _Columns.of(survey.total)
+    record, columns = report(design.record(survey)), Columns.of(survey.total)
     squares = columns.squares[: len(design.selection.inputs)]
     choice = choose_alpha(settings, squares, lambda: splits(design, survey, settings.cv))
     problem = settings.problem(choice.alpha, squares)
     solution = solve(design, survey.total, problem)
-    assess = partial(_assess, survey.samples, None if later else survey.folds, cuts, problem)
+    assess = partial(assess_linear, survey.samples, None if later else survey.folds, cuts, problem)
     model = _model(design, record, columns, problem, solution, choice, assess)
     return model, Seen(survey.total, record, survey.samples, n_rows)
 
@@ -99,10 +82,10 @@ def continue_ridge(
         sample = _thinned(
             stacked([*seen.sample, later]), calibration_positions(n_positions, n_columns)
         )
-    columns = _Columns.of(factor.moments())
+    columns = Columns.of(factor.moments())
     choice = choose_alpha(settings, columns.squares, list)
     problem = settings.problem(choice.alpha, columns.squares[: len(design.selection.inputs)])
-    assess = partial(_assess, [sample], None, stretch_ends(n_positions, N_STRETCHES), problem)
+    assess = partial(assess_linear, [sample], None, stretch_ends(n_positions, N_STRETCHES), problem)
     model = _model(design, record, columns, problem, solve_factor(factor, problem), choice, assess)
     return model, Seen(factor, record, [sample], n_positions)
 
@@ -119,7 +102,7 @@ def _fit_dual(design: Design, settings: RidgeSettings) -> RidgeModel:
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     n_inputs, values = rows.X.shape[1], np.hstack([rows.X, rows.Y])
     mean = values[0] + weights @ (values - values[0]) / weights.sum()
-    columns = _Columns(float(weights.sum()), mean, weights @ np.square(values - mean))
+    columns = Columns(float(weights.sum()), mean, weights @ np.square(values - mean))
     values -= mean * settings.intercept
     penalties = settings.problem(1.0, columns.squares[:n_inputs]).penalties
     scale = np.sqrt(np.where(penalties > 0, penalties, 1.0))
@@ -136,7 +119,7 @@ def _fit_dual(design: Design, settings: RidgeSettings) -> RidgeModel:
 
     def assess(used: list[int]) -> Assessment:
         cuts = stretch_ends(design.table.n_rows, N_STRETCHES)
-        few = _assess([rotated()], None, cuts, plain.problem(choice.alpha, weights), [])
+        few = assess_linear([rotated()], None, cuts, plain.problem(choice.alpha, weights), [])
         return replace(few, region=region_of(rows.X[:, used], used))
 
     choice = choose_alpha(plain, np.square(X * root).sum(axis=1), folds)
@@ -150,30 +133,18 @@ def _fit_dual(design: Design, settings: RidgeSettings) -> RidgeModel:
     )
 
 
-def _assess(
-    samples: Sequence[Block],
-    folds: Mapping[int, Moments] | None,
-    cuts: Ints,
-    problem: Problem,
-    used: list[int],
-) -> Assessment:
-    sample = stacked(samples).usable()
-    errors = held_out_errors(folds or Surveyor(cuts)(sample).folds, problem, sample, cuts)
-    return Assessment(*errors, region_of(sample.X[:, used], used))
-
-
 def _model(
     design: Design,
     record: Record,
-    columns: _Columns,
+    columns: Columns,
     problem: Problem,
     solution: Solution,
     choice: Choice,
     assess: Callable[[list[int]], Assessment],
 ) -> RidgeModel:
     inputs, coefs = design.selection.inputs, solution.coefs
-    n_inputs, variances = len(inputs), columns.squares / columns.weight
-    magnitudes = np.sqrt(variances + np.square(columns.mean))[:n_inputs]
+    n_inputs, spreads = len(inputs), columns.spreads
+    magnitudes = columns.magnitudes[:n_inputs]
     errors = _standard_errors(solution, columns, problem, record.n_rows)
     equations = tuple(
         Equation(
@@ -184,7 +155,7 @@ def _model(
             np.zeros(n_inputs),
             errors[k],
             magnitudes,
-            float(variances[n_inputs + k]) ** 0.5,
+            float(spreads[n_inputs + k]),
             float(solution.squares[k] / columns.weight) ** 0.5,
         )
         for k, target in enumerate(design.selection.targets)
@@ -202,9 +173,7 @@ def _model(
     )  # fmt: skip
 
 
-def _standard_errors(
-    solution: Solution, columns: _Columns, problem: Problem, n_rows: int
-) -> Floats:
+def _standard_errors(solution: Solution, columns: Columns, problem: Problem, n_rows: int) -> Floats:
     """``(n_targets, 1 + n_inputs)``, for independent errors with variances inverse to the weights."""
     n_inputs, n_targets = solution.coefs.shape
     if solution.inverse is None:

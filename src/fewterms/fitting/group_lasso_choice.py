@@ -1,0 +1,105 @@
+"""The settings of a group lasso fit, and the choice of its penalty by cross-validation."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.checks import check_choice, check_number, check_whole
+from fewterms.errors import InputError
+from fewterms.fitting.group_lasso_samples import Sample, tell_gaps
+from fewterms.solvers.group_lasso.path import Penalty, Rows, alpha_grid
+from fewterms.threads import thread_map
+
+MAX_ALPHAS = 1000
+_N_ALPHAS = 50
+_DEPTH_IF_TALL, _DEPTH_IF_WIDE = 1e-3, 1e-2
+_THREADED = 4000  # coefficients; with fewer, a fit holds the interpreter's lock for half its time
+
+
+@dataclass(frozen=True)
+class GroupLassoSettings:
+    """``alpha=None`` chooses among ``alphas``, which may be their number, and the ``l1_ratios``."""
+
+    groups: Any = None
+    alpha: float | None = None
+    alphas: Any = None
+    l1_ratios: Sequence[float] = (0.0,)
+    group_weights: Any = None
+    intercept: bool = True
+    tol: float = 1e-6
+    cv: Any = 5
+    rule: str = "min"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.alphas, Integral):
+            check_whole("The number of alphas", self.alphas, 1, MAX_ALPHAS)
+        elif self.alphas is not None:
+            _check_list("alphas", self.alphas, np.inf)
+        if self.alpha is not None:
+            check_number("alpha", self.alpha, 0)
+        _check_list("l1_ratio", self.l1_ratios, 1)
+        check_choice("fit_intercept", self.intercept, (True, False))
+        check_number("tol", self.tol, 0, ends=False)
+        check_choice("rule", self.rule, ("min", "1se"))
+
+    def grid(self, sample: Sample, penalty: Penalty) -> Floats:
+        """The alphas given, or a range that suits these rows."""
+        if self.alphas is not None and not isinstance(self.alphas, Integral):
+            return np.array(self.alphas, dtype=np.float64)
+        depth = _DEPTH_IF_WIDE if isinstance(sample.data, Rows) else _DEPTH_IF_TALL
+        return alpha_grid(sample.data, penalty, int(self.alphas or _N_ALPHAS), depth)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The penalty to use; and, by l1 ratio and alpha, those tried and their held-out RMSE."""
+
+    alpha: float
+    penalty: Penalty
+    alphas: Floats
+    rmse: Floats
+
+
+def cross_validate(
+    settings: GroupLassoSettings,
+    penalties: Sequence[Penalty],
+    sample: Sample,
+    folds: Sequence[tuple[Sample, Sample]],
+) -> Choice:
+    """Fit a path for each penalty on each fold, and choose by ``settings.rule``."""
+    if not folds:
+        raise InputError("No fold has both training and test rows. Pass another cv, or more rows.")
+    alphas = np.array([settings.grid(sample, penalty) for penalty in penalties])
+
+    def held_out(fold: tuple[Sample, Sample]) -> Floats:
+        train, test = copy(fold[0]), fold[1]  # the copy lets go of its centred rows afterwards
+        paths = (train.solve(*pair, settings.tol) for pair in zip(penalties, alphas, strict=True))
+        return np.array([(test.squared_errors(fits).mean(axis=1), fits.gaps) for fits in paths])
+
+    run = thread_map if sample.data.cross.size >= _THREADED else map
+    squares, gaps = np.moveaxis(np.array(list(run(held_out, folds))), 2, 0)
+    tell_gaps(gaps, settings.tol, "Cross-validation")
+    weights = np.array([test.weight for _, test in folds])
+    errors = squares.sum(axis=0) / weights.sum()
+    ratio, best = np.unravel_index(errors.argmin(), errors.shape)
+    allowed = errors[ratio, best]
+    if settings.rule == "1se":
+        scatter = np.average((squares[:, ratio, best] / weights - allowed) ** 2, weights=weights)
+        allowed += np.sqrt(scatter / max(len(folds) - 1, 1))
+    alpha = float(alphas[ratio, errors[ratio] <= allowed].max())
+    return Choice(alpha, penalties[ratio], alphas, np.sqrt(errors))
+
+
+def _check_list(name: str, values: Any, high: float) -> None:
+    if isinstance(values, str) or np.ndim(values) != 1 or not 0 < len(values) <= MAX_ALPHAS:
+        raise InputError(
+            f"{name} must be a list of 1 to {MAX_ALPHAS:,} numbers; got {values!r:.80}."
+        )
+    for value in values:
+        if not (isinstance(value, float) and 0 <= value < high):
+            check_number(name.removesuffix("s"), value, 0, high)
