@@ -16,6 +16,7 @@ class Bins:
     """Equal stretches of a table's ``n_rows`` rows. Up to `N_BINS` rows each have their own."""
 
     n_rows: int
+    unit: str = "row"  # what a row stands for
 
     @property
     def width(self) -> int:

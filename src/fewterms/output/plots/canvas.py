@@ -13,12 +13,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from fewterms.arrays import Floats
+from fewterms.checks import check_whole
 
 BLUE, ORANGE, RED, GREEN = "#1f63b5", "#dd7a1c", "#c23535", "#24866b"
 INK, GREY, FAINT, PEACH = "#2b3440", "#9aa4b1", "#e7eaef", "#f0b87f"
+CYCLE = (BLUE, ORANGE, GREEN, RED, "#7b52ab", "#2aa7c9")
 NARROW, WIDE = 4.2, 8.8  # inches: at 9 points, the first is still legible across a phone
 TEXT_SIZE = 9
 
+_KEY: dict[str, Any] = {
+    "frameon": False,
+    "fontsize": TEXT_SIZE,
+    "labelcolor": INK,
+    "borderaxespad": 0,
+    "handlelength": 1.2,
+    "handletextpad": 0.5,
+    "columnspacing": 1.2,
+}
 _SIGNED = LinearSegmentedColormap.from_list(
     "signed", ["#9c4a00", PEACH, "white", "#86b1e3", "#123f78"], 255
 )
@@ -61,26 +72,42 @@ def literal(name: object, most: int = 34) -> str:
     return text.replace("$", r"\$")
 
 
-def title(axes: Axes, name: object, color: str = INK) -> None:
-    """Head a panel with a user's name."""
-    axes.set_title(literal(name), fontsize=TEXT_SIZE, color=color, loc="left", fontweight="bold")
-
-
-def legend(axes: Axes, n_columns: int = 3, marker_scale: float = 1) -> None:
-    """A key above the panel, where it hides nothing."""
-    axes.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=n_columns,
-        frameon=False,
-        fontsize=TEXT_SIZE,
-        labelcolor=INK,
-        borderaxespad=0,
-        markerscale=marker_scale,
-        handlelength=1.2,
-        handletextpad=0.5,
-        columnspacing=1.2,
+def multiples(count: int, columns: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    """A grid of ``count`` small panels, each this high. Up to two columns fit a phone."""
+    check_whole("The number of columns", columns, 1, 12)
+    n_rows = -(-count // columns)
+    width = WIDE if columns > 2 else NARROW
+    figure, grid = panels(
+        width, 0.3 + n_rows * height, n_rows, min(columns, max(count, 2)), **options
     )
+    for i, axes in enumerate(grid):
+        axes.locator_params(nbins=3)
+        axes.tick_params(labelbottom=True)
+        if i >= count:
+            axes.remove()
+    return figure, grid[:count]
+
+
+def title(axes: Axes, name: object) -> None:
+    """Head a panel with a user's name."""
+    axes.set_title(literal(name, 22), fontsize=TEXT_SIZE, color=INK, fontweight="bold")
+
+
+def shared_labels(figure: Figure, x: str, y: str) -> None:
+    """Name the axes of all panels at once."""
+    figure.supxlabel(x, fontsize=TEXT_SIZE, color=INK)
+    if y:
+        figure.supylabel(y, fontsize=TEXT_SIZE, color=INK)
+
+
+def legend(axes: Axes, n_columns: int = 3, **options: Any) -> None:
+    """A key above the panel, where it hides nothing."""
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=n_columns, **_KEY, **options)
+
+
+def shared_legend(figure: Figure, axes: Axes) -> None:
+    """The key to one panel, above all of them."""
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, **_KEY)
 
 
 def log_scale(axes: Axes, which: str) -> None:

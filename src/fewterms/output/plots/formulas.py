@@ -50,12 +50,12 @@ def residuals_over_time(
 
 
 def free_run(model: Any, data: Any) -> Figure:
-    """`residuals_over_time` for a lagged model that runs on its own output, not the measured one."""
+    """`residuals_over_time` for a lagged model that is fed its own output, as in a simulation."""
     return series.timeline(run_free(model_of(model, ["narx"]), data)[0])
 
 
 def term_shares(model: Any, data: Any, target: str | int = 0, *, client: Any = None) -> Figure:
-    """How much each term moves the prediction on ``data``; orange if its coefficient is negative."""
+    """How much each term moves the prediction on ``data``; orange for a negative coefficient."""
     formula, k = _chosen(model, target)
     return share_bars(formula, k, trials(formula, data, [k], client)[0].shares)
 
@@ -78,7 +78,8 @@ def error_against_penalty(model: Any) -> Figure:
     plain = model_of(model, ["ridge", "group_lasso"])
     if not len(plain.cv_rmse):
         raise InputError("This model's alpha was given. Let the fit choose it, to see the others.")
-    return penalty_curve(plain.alphas, plain.cv_rmse, plain.alpha)
+    tried = plain.l1_ratios == plain.l1_ratio if plain.kind == "group_lasso" else slice(None)
+    return penalty_curve(plain.alphas[tried], plain.cv_rmse[tried], plain.alpha)
 
 
 def penalty_curve(alphas: Floats, errors: Floats, alpha: float) -> Figure:

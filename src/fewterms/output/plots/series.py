@@ -38,12 +38,12 @@ def parity(comparison: Comparison) -> Figure:
         color=BLUE,
         linewidths=0,
         rasterized=True,
-        label=f"{len(sample.positions):,} rows",
+        label=f"{len(sample.positions):,} {comparison.envelope.bins.unit}s",
     )
     if not whole:
         label = f"{len(worst.positions)} largest errors"
         axes.scatter(worst.predicted, worst.measured, s=9, color=ORANGE, linewidths=0, label=label)
-        canvas.legend(axes, marker_scale=2)
+        canvas.legend(axes, markerscale=2)
     low, high = np.sort([*axes.get_xlim(), *axes.get_ylim()])[[0, -1]]
     axes.plot([low, high], [low, high], color=INK, linewidth=0.7)
     name = literal(comparison.target)
@@ -61,12 +61,7 @@ def timeline(comparison: Comparison, half_width: float = np.nan) -> Figure:
     draw_envelope(top, envelope, PREDICTED, BLUE, "Predicted", alpha=0.65)
     top.set_ylabel(literal(comparison.target, 26))
     canvas.legend(top)
-    if envelope.bins.width > 1:
-        draw_envelope(bottom, envelope, RESIDUAL, PEACH, "Range")
-        mean = envelope.mean[:, RESIDUAL]
-        bottom.plot(envelope.bins.middles, mean, color=ORANGE, linewidth=0.9, label="Mean")
-    else:
-        draw_envelope(bottom, envelope, RESIDUAL, ORANGE, "Measured less predicted")
+    draw_spread(bottom, envelope, RESIDUAL, "Measured less predicted")
     bottom.axhline(0, color=INK, linewidth=0.6)
     if np.isfinite(half_width):
         bottom.axhline(half_width, color=INK, linewidth=0.8, linestyle="--", label="95% band")
@@ -75,6 +70,27 @@ def timeline(comparison: Comparison, half_width: float = np.nan) -> Figure:
     canvas.legend(bottom)
     row_axis(bottom, envelope)
     return figure
+
+
+def level(envelope: Envelope, name: str, reference: float, reference_name: str) -> Figure:
+    """A series that is never negative, beside the level that it should keep to."""
+    figure, (axes,) = panels(WIDE, 2.2)
+    draw_spread(axes, envelope, 0, name)
+    axes.axhline(reference, color=INK, linewidth=0.8, linestyle="--", label=reference_name)
+    axes.set(ylabel=name, ylim=(0, None))
+    row_axis(axes, envelope)
+    canvas.legend(axes)
+    return figure
+
+
+def draw_spread(axes: Axes, envelope: Envelope, series: int, label: str) -> None:
+    """One series: as it is, or where bins hold several rows, as their range and their mean."""
+    if envelope.bins.width == 1:
+        draw_envelope(axes, envelope, series, ORANGE, label)
+        return
+    draw_envelope(axes, envelope, series, PEACH, "Range")
+    mean = envelope.mean[:, series]
+    axes.plot(envelope.bins.middles, mean, color=ORANGE, linewidth=0.9, label="Mean")
 
 
 def draw_envelope(
@@ -100,7 +116,7 @@ def row_axis(axes: Axes, envelope: Envelope) -> None:
     else:
         axes.xaxis.set_major_locator(_RowLocator(steps=[1, 2, 5, 10], integer=True))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda row, _: f"{row:,.0f}"))
-        axes.set_xlabel("Row")
+        axes.set_xlabel(envelope.bins.unit.capitalize())
 
 
 def _n_ticks(locator: Locator) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewterms.output.plots import series
 from fewterms.output.report.page import Chart, Grid
-from fewterms.output.report.wording import figure
+from fewterms.output.report.wording import counted, figure
 from fewterms.summaries.comparison import Comparison
 from fewterms.summaries.envelope import Bins
 
@@ -12,40 +12,41 @@ _N_LISTED = 8
 
 
 def compared(comparison: Comparison, half_width: float = np.nan) -> list[Chart | Grid]:
-    """Measured against predicted, the largest errors, and the residuals over time."""
-    return [
-        Chart(
-            "Measured against predicted",
-            "Perfect predictions would lie on the line.",
-            series.parity(comparison),
-        ),
-        _largest_errors(comparison),
-        Chart(
-            "Residuals over time",
-            "A drift or a step in the residual is a change that the model doesn't know of."
-            + no_spike_lost(comparison.envelope.bins),
-            series.timeline(comparison, half_width),
-        ),
-    ]
+    """`agreement`, and the residuals over time with a band of this half-width."""
+    caption = "A drift or a step in the residual is a change that the model doesn't know of."
+    caption += no_spike_lost(comparison.envelope.bins)
+    timeline = Chart("Residuals over time", caption, series.timeline(comparison, half_width))
+    return [*agreement(comparison), timeline]
+
+
+def agreement(comparison: Comparison) -> list[Chart | Grid]:
+    """Measured against predicted, and the largest errors."""
+    caption = "Perfect predictions would lie on the line."
+    parity = Chart("Measured against predicted", caption, series.parity(comparison))
+    return [parity, _largest_errors(comparison)]
 
 
 def no_spike_lost(bins: Bins) -> str:
     """A sentence to add to a caption, where one point of a plot stands for several rows."""
-    text = f" Every {bins.width:,} rows are drawn from lowest to highest, so no spike is hidden."
-    return text if bins.width > 1 else ""
+    span = counted(bins.width, bins.unit)
+    return f" Each point spans {span} and keeps their extremes." if bins.width > 1 else ""
 
 
 def _largest_errors(comparison: Comparison) -> Grid:
-    worst, stamps = comparison.worst, comparison.worst_stamps
+    worst, stamps, unit = comparison.worst, comparison.worst_stamps, comparison.envelope.bins.unit
     errors = np.abs(worst.measured - worst.predicted)[:_N_LISTED]
     # Enough digits for the two values to differ, however far from zero they are.
     ratio = np.abs(worst.measured).max() / (errors.min() or np.inf)
     digits = int(np.clip(np.log10(max(ratio, 1)) + 3, 4, 10))
     rows = [
-        [stamps.get(row, f"Row {row + 1:,}"), figure(measured, digits), figure(predicted, digits)]
+        [
+            stamps.get(row, f"{unit.capitalize()} {row + 1:,}"),
+            figure(measured, digits),
+            figure(predicted, digits),
+        ]
         for row, measured, predicted in zip(
             worst.positions[:_N_LISTED].tolist(), worst.measured, worst.predicted, strict=False
         )
     ]
     header = ["When" if stamps else "Where", "Measured", "Predicted"]
-    return Grid.of("The largest errors", "The rows to look up first.", header, rows)
+    return Grid.of("The largest errors", f"The {unit}s to look up first.", header, rows)

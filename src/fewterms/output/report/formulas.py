@@ -9,6 +9,7 @@ import numpy as np
 from fewterms.fitting.evaluation import COVERAGE, Evaluation, evaluate
 from fewterms.models.equation import Equation
 from fewterms.models.formula import Formula
+from fewterms.models.group_lasso import GroupLassoModel
 from fewterms.models.narx import NarxModel
 from fewterms.models.polynomial import PolynomialModel
 from fewterms.output.plots import formulas as plots
@@ -164,7 +165,7 @@ def _fit(model: Formula, k: int, trial: Trial) -> Section:
         f"{figure(model.equations[k].spread)}."
     )
     if not np.isnan(held_out := assessment.held_out_rmse[k]):
-        text += f" With each stretch of rows held out of the fit in turn, the error is {figure(held_out)}"
+        text += f" On stretches held out of the fit, the error is {figure(held_out)}"
         linear = isinstance(model, PolynomialModel) and model.evidence[k].linear_held_out_rmse
         text += f"; a linear fit of all inputs has {figure(linear)}." if linear else "."
     parts = compared(comparison, assessment.half_widths(COVERAGE)[k])
@@ -189,8 +190,8 @@ def _test(model: Formula, k: int, trial: Trial, test: Evaluation) -> Section:
 def _free_run(model: NarxModel, data: Any, on_test: bool) -> Section:
     comparison, diverged = plots.run_free(model, data)
     text = (
-        "The plots above predict one step ahead, from the measured past. Here the model is fed its "
-        f"own output instead, as in a simulation, on the {'test data' if on_test else 'same rows'}. "
+        "The plots above look one step ahead, from the measured past. Here the model is fed its "
+        f"own output, as in a simulation, on the {'test data' if on_test else 'same rows'}. "
     )
     if diverged or not comparison.n_rows:
         text += f"It diverges after {counted(comparison.n_rows, 'row')}, so don't simulate with it."
@@ -216,6 +217,9 @@ def _terms(model: Formula, k: int, trial: Trial) -> Section:
         parts.append(Chart("Error against penalty", caption, plots.error_against_penalty(model)))
     if (alpha := getattr(model, "alpha", None)) is not None:
         text += f", fitted with a penalty (alpha) of {alpha:.3g}"
+    if isinstance(model, GroupLassoModel):
+        text += f". It keeps {len(model.selected):,} of {counted(len(model.labels), 'group')}"
+        text += f": {joined(model.selected, 12)}" if model.selected else ""
     title = f"What drives {equation.target}"
     return Section(title, f"{text}.", [*parts, _coefficients(model, k, trial)])
 

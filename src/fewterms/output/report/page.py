@@ -32,6 +32,7 @@ class Grid:
     rows: Sequence[Sequence[str]]
     n_text: int
     n_more: int
+    wide: bool
 
     @classmethod
     def of(
@@ -46,7 +47,9 @@ class Grid:
         """The table with at most ``most`` of the rows."""
         remaining = iter(rows)
         shown = list(islice(remaining, most))
-        return cls(title, caption, header, shown, n_text, sum(1 for _ in remaining))
+        return cls(
+            title, caption, header, shown, n_text, sum(1 for _ in remaining), len(header) > 3
+        )
 
 
 @dataclass(frozen=True)

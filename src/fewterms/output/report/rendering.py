@@ -4,7 +4,7 @@ import io
 import re
 import threading
 import warnings
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from PIL import Image
 
 from fewterms import __version__
 from fewterms.output.plots.canvas import NARROW
@@ -21,6 +22,7 @@ from fewterms.output.report.page import Chart, Page
 _STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "fewterms"}]
 _DOTS_PER_INCH = 150  # of the dense layers, which are bitmaps so that their size is bounded
 _PATH = re.compile(r'<path (?:id="\w+" )?d="[^"]*"')
+_BITMAP = re.compile(r'(<image xlink:href="data:image/png;base64,)([^"]*)')
 _SPARE = re.compile(r"(?<=\.\d)\d+| \n|(?<=[ML]) ")  # digits past a tenth of a point, and padding
 
 _drawing = threading.Lock()
@@ -69,4 +71,13 @@ def _url(figure: Figure) -> str:
     unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
     figure.savefig(stream, format="svg", dpi=_DOTS_PER_INCH, metadata=unsigned)
     svg = _PATH.sub(lambda path: _SPARE.sub("", path[0]), stream.getvalue())
+    svg = _BITMAP.sub(_with_palette, svg)
     return "data:image/svg+xml;base64," + b64encode(svg[svg.index("<svg") :].encode()).decode()
+
+
+def _with_palette(bitmap: re.Match[str]) -> str:
+    """The same bitmap in 256 colours, which takes about a third of the bytes."""
+    image, stream = Image.open(io.BytesIO(b64decode(bitmap[2]))), io.BytesIO()
+    opaque = image.convert("RGBA").getchannel("A").getextrema()[0] == 255
+    image.convert("RGB" if opaque else "RGBA").quantize().save(stream, "png", optimize=True)
+    return bitmap[1] + b64encode(stream.getvalue()).decode()
