@@ -14,18 +14,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms.arrays import EPSILON, Floats
+from fewterms.arrays import EPSILON, Bools, Floats
 from fewterms.solvers.group_lasso.blocks import N_SCRATCH, sweep
+from fewterms.solvers.group_lasso.costs import costs_at
 from fewterms.solvers.group_lasso.extrapolation import Anderson, keep_signs, lagrange_weights
 from fewterms.solvers.group_lasso.forms import Form
-from fewterms.solvers.group_lasso.newton import Restricted, newton
+from fewterms.solvers.group_lasso.newton import Restricted
 from fewterms.solvers.group_lasso.norms import dual_norms, measure
 from fewterms.solvers.group_lasso.radial import rescale
 
 MAX_SWEEPS = 20_000  # for one alpha
 _PATIENCE = 200  # sweeps in a row that lower neither the objective nor the gap
-_CALL = 1e5  # multiplications that take as long as the Python around a compiled step
-_MOST_NEWTON = 2**24  # numbers in its inverses
+_RADIAL_IF_CLOSE, _RADIAL_IF_FAR = 4.0, 0.5  # time that radial steps get, over that of sweeps
 
 
 class Certificate(NamedTuple):
@@ -61,7 +61,7 @@ class Descent:
     """Goes on from the ``known`` pairs of a falling alpha and its flat B, of which there is one."""
 
     def __init__(self, form: Form, known: Sequence[tuple[float, Floats]]) -> None:
-        self.form, self.layout, self.n_sweeps = form, form.layout, 0
+        self.form, self.layout = form, form.layout
         self.point, self._trial = Point(form), Point(form)
         self.levels = np.full(len(form.layout.weights), np.inf)
         self._alphas = [alpha for alpha, _ in known[-3:]]
@@ -77,42 +77,49 @@ class Descent:
             *(np.empty_like(spectra.grams), np.zeros(2 * len(self.levels))),
             np.empty(N_SCRATCH * int(self._counts.max()) * form.n_outputs),
         )
-        self._gap_per_gain = 0.0
+        self._rounding = 4 * EPSILON * form.squares  # of the objective
+        self._gap_per_gain = self._since_radial = self._since_newton = 0.0
 
     def solve(self, alpha: float, tolerance: float) -> Certificate:
         """Move `point` to the solution, within an absolute gap of ``tolerance`` if possible."""
         self._start(alpha)
-        watched, self._anderson.count = self.levels > alpha, 0
-        best, stalled, since_radial, since_newton = np.inf, 0, 0.0, 0.0
-        for count in range(MAX_SWEEPS):
-            before = self.point.objective(alpha)
-            self._sweep(alpha, watched)
-            gain = before - self.point.objective(alpha)
-            work, radial_cost, newton_cost = self._costs()
-            since_radial, since_newton = since_radial + work, since_newton + work
-            close = gain * self._gap_per_gain <= 2 * tolerance
-            if since_radial * (RADIAL_CLOSE if close else RADIAL_FAR) >= radial_cost:
-                self._radial_step(alpha)
-                since_radial = 0.0
-            if since_newton >= newton_cost:
-                since_newton = newton_cost * (1 - self._newton_step(alpha))
-            stalled = stalled + 1 if gain <= 4 * EPSILON * self.form.squares else 0
-            if close or self.form.is_gram or count % 8 == 7:
-                certificate = self._certify(alpha, tolerance)
-                gap = certificate.gap(alpha)
-                if gap <= tolerance or stalled > _PATIENCE:
-                    break
-                best, stalled = (gap, 0) if gap < best / 2 else (best, stalled)
-                self._gap_per_gain = min(gap / gain, 100.0) if gain > 0 else 0.0
-                watched |= self.levels > alpha
-            if self._anderson.mix(self._trial.values):
-                self._try(alpha, refresh=False)
-        else:
-            certificate = self._certify(alpha, np.inf)
-        self._gap_per_gain /= 2
+        certificate = self._descend(alpha, tolerance)
         self._alphas = [*self._alphas[-2:], alpha]
         self._solutions[:2], self._solutions[2] = self._solutions[1:], self.point.B
         return certificate
+
+    def _descend(self, alpha: float, tolerance: float) -> Certificate:
+        watched, best, stalled = self.levels > alpha, np.inf, 0
+        self._anderson.count, self._since_radial, self._since_newton = 0, 0.0, 0.0
+        self._gap_per_gain /= 2
+        for count in range(MAX_SWEEPS):
+            gain = self._sweep(alpha, watched)
+            close = gain * self._gap_per_gain <= 2 * tolerance
+            self._take_due_steps(alpha, close)
+            if close or self.form.is_gram or count % 8 == 7:  # on columns, a gap costs a product
+                certificate = self._certify(alpha, tolerance)
+                if (gap := certificate.gap(alpha)) <= tolerance:
+                    return certificate
+                best, stalled = (gap, 0) if gap < best / 2 else (best, stalled)
+                self._gap_per_gain = min(gap / gain, 100.0) if gain > 0 else 0.0
+                watched |= self.levels > alpha
+            stalled = 0 if gain > self._rounding else stalled + 1
+            if stalled > _PATIENCE:
+                break
+            if self._anderson.mix(self._trial.values):
+                self._try(alpha, refresh=count > 2)
+        return self._certify(alpha, np.inf)
+
+    def _take_due_steps(self, alpha: float, close: bool) -> None:
+        costs = costs_at(self.form, self.point.B, self.point.sizes)
+        self._since_newton += costs.sweep
+        self._since_radial += costs.sweep
+        if self._since_newton >= costs.newton:
+            self._newton_step(alpha)
+            self._since_newton = 0.0
+        if self._since_radial * (_RADIAL_IF_CLOSE if close else _RADIAL_IF_FAR) >= costs.radial:
+            self._radial_step(alpha)
+            self._since_radial = 0.0
 
     def _start(self, alpha: float) -> None:
         """Try the line through the last two solutions, and the parabola through three."""
@@ -134,12 +141,13 @@ class Descent:
         """Move to the trial point unless it is worse by more than rounding."""
         self._trial.fresh = False
         self._evaluate(self._trial, refresh)
-        slack = 4 * EPSILON * self.form.squares
-        if self._trial.objective(alpha) <= self.point.objective(alpha) + slack:
+        if self._trial.objective(alpha) <= self.point.objective(alpha) + self._rounding:
             self.point, self._trial = self._trial, self.point
 
-    def _sweep(self, alpha: float, watched: Floats) -> None:
+    def _sweep(self, alpha: float, watched: Bools) -> float:
+        """Returns by how much it lowered the objective."""
         form, layout, point = self.form, self.layout, self.point
+        before = point.objective(alpha)
         if not form.is_gram:
             watched |= point.sizes > 0
         self._anderson.before(point.B)
@@ -149,19 +157,7 @@ class Descent:
         )  # fmt: skip
         self._anderson.after(point.values)
         self._evaluate(point, refresh=False)
-        self.n_sweeps += 1
-
-    def _costs(self) -> tuple[float, float, float]:
-        """Roughly, in multiplications: a sweep, a radial step and a Newton step."""
-        form, n_groups = self.form, int(np.count_nonzero(self.point.sizes))
-        n_rows = n_groups * len(form.matrix) / len(self.levels)
-        # With few outputs a product is bound by memory, and costs as much as one with four.
-        work = n_rows * form.width * max(form.n_outputs, 4) * (2 - form.is_gram)
-        work += 3e3 * n_groups + _CALL
-        radial = work + form.overlap_cost(n_groups) + n_groups**3 / 3
-        entries = n_rows**2 * (form.n_outputs if self.layout.l1_ratio else 1)
-        newton = entries * (2 * n_rows + 300) + n_rows**2 * form.width * (1 - form.is_gram)
-        return work, radial, newton + 50 * _CALL if entries <= _MOST_NEWTON else np.inf
+        return before - point.objective(alpha)
 
     def _radial_step(self, alpha: float) -> None:
         point, active = self.point, self.point.sizes.nonzero()[0]
@@ -172,22 +168,18 @@ class Descent:
             rescale(self._trial.B, self.form.edges, active, overlaps, slopes, np.zeros(len(active)))
             self._try(alpha, refresh=True)
 
-    def _newton_step(self, alpha: float) -> int:
-        """Returns how many steps it took."""
+    def _newton_step(self, alpha: float) -> None:
         form, point, is_active = self.form, self.point, self.point.sizes > 0
         if not is_active.any():
-            return 1
-        rows = np.flatnonzero(np.repeat(is_active, self._counts))
+            return
+        rows, K = np.flatnonzero(np.repeat(is_active, self._counts)), form.n_outputs
+        B, gradient = (v.reshape(-1, K)[rows] for v in (point.B, form.gradient(point.state)))
         active = self.layout.only(np.flatnonzero(is_active))
-        owners = np.repeat(np.arange(len(active.weights)), active.counts)
-        l1, l2 = alpha * active.l1_ratio, alpha * active.weights
-        problem = Restricted(form.gram(rows), active.starts[:-1], owners, l1, l2)
-        B, gradient = (v.reshape(-1, form.n_outputs) for v in (point.B, form.gradient(point.state)))
+        problem = Restricted(form.gram(rows), active, alpha, B, gradient)
         self._trial.B[:] = 0.0
-        with np.errstate(all="ignore"):
-            self._trial.B.reshape(B.shape)[rows], count = newton(problem, B[rows], gradient[rows])
+        with np.errstate(all="ignore"):  # a step that isn't finite isn't kept
+            self._trial.B.reshape(-1, K)[rows] = problem.improved()
             self._try(alpha, refresh=True)
-        return count
 
     def _certify(self, alpha: float, tolerance: float) -> Certificate:
         """The gap's parts, from a fresh state if they say that it is within ``tolerance``."""
@@ -201,6 +193,3 @@ class Descent:
             return certificate
         self._evaluate(point, refresh=True)
         return self._certify(alpha, tolerance)
-
-
-RADIAL_CLOSE, RADIAL_FAR = 4, 0.5

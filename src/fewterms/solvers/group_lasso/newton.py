@@ -1,98 +1,94 @@
-"""Newton's method on the coefficients that aren't zero, for when sweeps are slow.
+"""Second-order steps on the coefficients that aren't zero, for when sweeps are slow.
 
 There the objective is smooth. With ``mu_g = l2_g / |B_g|`` and ``u_g = sqrt(mu_g) B_g / |B_g|``,
-its Hessian is ``gram + diag(mu)`` for each output, less ``u_g u_g.T`` for each group. So Woodbury's
-formula needs one inverse of the size of the Gram matrix, or with l1 one for each output.
+its Hessian is ``gram + diag(mu)`` for each output, less ``u_g u_g.T`` for each group.
+
+Without l1, Woodbury's formula gives Newton's step from one inverse of the size of the Gram matrix.
+With l1, that step would carry many coefficients through zero. So the last part of the Hessian is
+left out, which gives an upper bound in which each output is a small problem of its own.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewterms.arrays import TINY, Bools, Floats, Ints
+from fewterms.arrays import TINY, Floats
+from fewterms.solvers.group_lasso.problem import Layout
+from fewterms.solvers.group_lasso.radial import rescale
 
 _DAMPING = 1e-12  # of the diagonal
-_MOST_STEPS = 8
+_LENGTHS = 0.5 ** np.arange(12)
 
 
 @dataclass(frozen=True)
 class Restricted:
-    """The problem on some groups. ``owners`` is each row's group, and ``l2`` is by group."""
+    """The problem on groups that aren't zero, and a point B in it with its gradient."""
 
     gram: Floats
-    starts: Ints
-    owners: Ints
-    l1: float
-    l2: Floats
+    layout: Layout
+    alpha: float
+    B: Floats
+    gradient: Floats
 
     def by_group(self, values: Floats) -> Floats:
         """The sum of each group's entries."""
-        return np.add.reduceat(values.sum(axis=1), self.starts)
+        return np.add.reduceat(values.sum(axis=1), self.layout.starts[:-1])
 
-    def penalty(self, B: Floats) -> float:
-        """Both penalties, with alpha."""
-        return float(self.l1 * abs(B).sum() + self.l2 @ np.sqrt(self.by_group(B * B)))
+    def by_row(self, values: Floats) -> Floats:
+        """Each group's value for each of its rows, as a column."""
+        return np.repeat(values, self.layout.counts)[:, None]
 
-
-def newton(problem: Restricted, B: Floats, gradient: Floats) -> tuple[Floats, int]:
-    """Step until no more coefficients drop out. Returns a point no worse, and the steps taken."""
-    for count in range(1, _MOST_STEPS + 1):
+    def improved(self) -> Floats:
+        """A point no worse than B."""
+        norms = self.by_row(np.sqrt(self.by_group(self.B * self.B)))
+        mu = self.alpha * self.by_row(self.layout.weights) / norms
+        hessian, slopes = self.gram + np.diag(mu[:, 0]), self.gradient - mu * self.B
+        if self.layout.l1_ratio:
+            return self._settle_outputs(hessian, slopes)
         try:
-            better = _search(problem, B, gradient, _direction(problem, B, gradient))
+            return self._search(self._direction(hessian, slopes, np.sqrt(mu) * self.B / norms))
         except np.linalg.LinAlgError:
-            break
-        if np.count_nonzero(better) == np.count_nonzero(B):
-            return better, count
-        B, gradient = better, gradient - problem.gram @ (better - B)
-    return B, count
+            return self.B
 
+    def _settle_outputs(self, hessian: Floats, slopes: Floats) -> Floats:
+        """For each output, a radial step in which every coefficient is a group."""
+        outputs, edges = self.B.T.copy(), np.arange(len(self.B) + 1)
+        for output, slope in zip(outputs, slopes.T, strict=True):
+            if len(live := output.nonzero()[0]):
+                values = output[live]
+                overlaps = hessian.take(live, axis=0).take(live, axis=1) * values * values[:, None]
+                pulls = values * slope[live] - self.alpha * self.layout.l1_ratio * abs(values)
+                rescale(output, edges, live, overlaps, pulls, np.zeros(len(live)))
+        return outputs.T
 
-def _direction(problem: Restricted, B: Floats, gradient: Floats) -> Floats:
-    norms = np.sqrt(problem.by_group(B * B))[problem.owners, None]
-    live = B != 0 if problem.l1 else norms > 0
-    norms[norms == 0] = 1.0
-    mu = problem.l2[problem.owners, None] / norms
-    inverses, u = _inverses(problem.gram, mu[:, 0], live), np.sqrt(mu) * B / norms
+    def _direction(self, hessian: Floats, slopes: Floats, u: Floats) -> Floats:
+        scale = 1 / np.sqrt(hessian.diagonal())
+        outer = scale * scale[:, None]
+        inverse = np.linalg.inv(hessian * outer + _DAMPING * np.eye(len(scale))) * outer
+        plain, coupling = inverse @ slopes, inverse * (u @ u.T)
+        for axis in (0, 1):
+            coupling = np.add.reduceat(coupling, self.layout.starts[:-1], axis=axis)
+        capacitance = (1 + _DAMPING) * np.eye(len(coupling)) - coupling
+        lengths = np.linalg.solve(capacitance, self.by_group(u * plain))
+        direction: Floats = plain + inverse @ (u * self.by_row(lengths))
+        return direction
 
-    def solve(V: Floats) -> Floats:
-        return (inverses @ V.T[:, :, None])[:, :, 0].T
+    def _search(self, direction: Floats) -> Floats:
+        """The best of ever shorter steps, in which a group that passes through zero stays there."""
+        B = self.B
+        speeds = self.by_row(-self.by_group(B * direction) / (self.by_group(B * B) + TINY))
+        first = 1 / max(float(speeds.max()), 1.0)  # the length at which a group first gets there
+        best, lowest = B, self._objective(B)
+        for length in [*_LENGTHS[first < _LENGTHS], *(first * _LENGTHS)]:
+            if length < first and best is not B:
+                break
+            trial = np.where(length * speeds >= 1 - 1e-12, 0.0, B + length * direction)
+            if (value := self._objective(trial)) < lowest:
+                best, lowest = trial, value
+        return best
 
-    plain = solve(gradient - mu * B - problem.l1 * np.sign(B))
-    if len(inverses) == 1:
-        coupling = inverses[0] * (u @ u.T)
-    else:
-        coupling = np.einsum("kij,ik,jk->ij", inverses, u, u)
-    for axis in (0, 1):
-        coupling = np.add.reduceat(coupling, problem.starts, axis=axis)
-    capacitance = (1 + _DAMPING) * np.eye(len(coupling)) - coupling
-    lengths = np.linalg.solve(capacitance, problem.by_group(u * plain))
-    return plain + solve(u * lengths[problem.owners, None])
-
-
-def _inverses(gram: Floats, mu: Floats, live: Bools) -> Floats:
-    """For each column of ``live``, the inverse of ``gram + diag(mu)`` on it, and zero elsewhere."""
-    scales = live.T / np.sqrt(gram.diagonal() + mu + TINY)
-    outer = scales[:, :, None] * scales[:, None, :]
-    scaled, diagonal = gram * outer, np.arange(len(gram))
-    scaled[:, diagonal, diagonal] = 1 + _DAMPING
-    inverses: Floats = np.linalg.inv(scaled) * outer
-    return inverses
-
-
-def _search(problem: Restricted, B: Floats, gradient: Floats, direction: Floats) -> Floats:
-    """The best of some ever shorter steps, in which whatever passes through zero stays there."""
-    inward = -problem.by_group(B * direction) / (problem.by_group(B * B) + TINY)
-    speeds = inward[problem.owners, None]  # a step of 1 / speed reaches zero
-    if problem.l1:
-        speeds = np.maximum(speeds, -direction / np.where(B == 0, np.inf, B))
-    first = 1 / max(float(speeds.max()), 1.0)
-    best, lowest = B, problem.penalty(B)
-    for length in [*(0.5**i for i in range(12) if 0.5**i > first), first, first / 3, first / 10]:
-        if length < first and best is not B:
-            break
-        trial = np.where(length * speeds >= 1 - 1e-12, 0.0, B + length * direction)
-        step = trial - B
-        value = problem.penalty(trial) + float(np.vdot(step, problem.gram @ step / 2 - gradient))
-        if value < lowest:
-            best, lowest = trial, value
-    return best
+    def _objective(self, trial: Floats) -> float:
+        """Without l1, and less the loss at B."""
+        step, norms = trial - self.B, np.sqrt(self.by_group(trial * trial))
+        rise = np.vdot(step, self.gram @ step / 2 - self.gradient)
+        return float(rise + self.alpha * self.layout.weights @ norms)
