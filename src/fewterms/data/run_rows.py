@@ -33,6 +33,20 @@ class RunRows:
         """The rows of a typical run."""
         return usual_length(np.bincount(self.run[self.order]))
 
+    @property
+    def firsts(self) -> Ints:
+        """The first row of each run."""
+        return self.order[np.diff(self.run[self.order], prepend=-1) > 0]
+
+    def values(self, curves: Floats) -> Floats:
+        """``(runs, time)`` read off at each row's own time; NaN for a row that lies nowhere."""
+        last = curves.shape[1] - 1
+        position = self.phase * last
+        left = np.nan_to_num(position).astype(np.intp)
+        below, above = curves[self.run, left], curves[self.run, np.minimum(left + 1, last)]
+        values: Floats = below + (position - left) * (above - below)
+        return values
+
     def curves(self, values: Floats, n_points: int) -> Floats:
         """A column as ``(runs, n_points)``."""
         order = self.order

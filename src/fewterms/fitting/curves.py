@@ -122,8 +122,8 @@ def _searched_runs(runs: Runs, cv: Any) -> Bools:
     whole, known = runs.whole(), runs.whole([runs.target or ""])
     if known.sum() < needed:
         raise InputError(
-            f"Too few runs for the folds: {needed:,} are needed, and {known.sum():,} have a target. "
-            f"Pass more runs{', or use fewer folds (cv)' if known.sum() >= _FEWEST_RUNS else ''}."
+            f"Too few runs for the folds: {needed:,} are needed, and {known.sum():,} have a "
+            f"target. Pass more runs{', or use fewer folds' * (needed > _FEWEST_RUNS)}."
         )
     return whole if whole.sum() >= max(needed, known.sum() / 2) else known
 

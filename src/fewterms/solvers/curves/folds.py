@@ -18,7 +18,15 @@ from fewterms.solvers.curves.refit import (
     whitener,
 )
 from fewterms.solvers.curves.splines import Centred, Reduced
-from fewterms.solvers.group_lasso.path import Path, Penalty, Products, Rows, alpha_grid, solve_path
+from fewterms.solvers.group_lasso.path import (
+    Path,
+    Penalty,
+    Products,
+    Rows,
+    alpha_grid,
+    is_wide,
+    solve_path,
+)
 
 Split: TypeAlias = tuple[Ints, Ints]  # the runs to train on, and those held out
 SensorSet: TypeAlias = tuple[int, ...]
@@ -147,7 +155,7 @@ class Fold:
 
     def _lasso_data(self) -> Rows | Products:
         columns = np.arange(len(self.cross))
-        if self.sensors.gram is None:
+        if is_wide(len(self.train), len(columns)):
             return Rows(self._rows(self.train, columns), self._trained)
         squares = float(np.vdot(self._trained, self._trained)) / len(self.train)
         return Products(self._gram(columns), self.cross, squares)

@@ -5,9 +5,9 @@ With Z the sensors' spline coefficients and C the target's, both centred, it min
     |(C - Z (M + R)) W|_F^2 / n + ridge * |R W|_F^2,        M = sum_j theta_j E_j,
 
 and returns B = M + R. Plain ridge has M = 0, and then W drops out. Where sensors and target share
-a clock, most of a surface lies near s = t, and shrinking it towards zero wastes the runs. The shapes
-E_j (see `clock_shapes`) describe such surfaces with a few numbers a sensor, which all but escape
-the penalty; R takes up what they miss. W whitens the target along time, so that its slow,
+a clock, most of a surface lies near s = t, and shrinking it towards zero wastes the runs. The
+shapes E_j (see `clock_shapes`) describe such surfaces with a few numbers a sensor, which all but
+escape the penalty; R takes up what they miss. W whitens the target along time, so that its slow,
 large swings don't drown the detail that pins theta down.
 
 In the eigenvectors U of Z'Z / n, with eigenvalues d, R = U (U'Z'C / n - d U'M) / (d + ridge).
@@ -25,9 +25,9 @@ from fewterms.arrays import EPSILON, Floats
 RIDGES = np.geomspace(1e-9, 10, 21)  # a sensor's eigenvalues add up to 1
 
 _N_GAINS = 4  # cosines in the gain of an immediate effect
-_MEMORIES = (0.03, 0.15)  # time constants of fading effects, as shares of the run
-_SHAPE_PENALTY = 1e-2  # relative to the ridge; it keeps twin sensors from cancelling each other
-_WHITENING_FLOOR = 1e-3  # of the target's mean eigenvalue
+_MEMORY = 0.05  # the time constant of a fading effect, as a share of the run
+_SHAPE_PENALTY = 1e-3  # relative to the ridge; it keeps twin sensors from cancelling each other
+_WHITENING_FLOOR = 0.1  # of the target's mean eigenvalue
 _MOST_SHAPES = 200
 _MOST_SHAPE_VALUES = 2**23
 
@@ -63,11 +63,9 @@ def clock_shapes(sensor_basis: Floats, target_basis: Floats) -> Floats:
     """
     phase = np.linspace(0, 1, len(target_basis))
     gains = np.cos(np.pi * np.arange(_N_GAINS)[:, None] * phase)
-    fading = np.triu(np.exp(-np.abs(phase - phase[:, None]) / np.reshape(_MEMORIES, (-1, 1, 1))))
-    fading /= fading.sum(axis=1, keepdims=True)
-    shapes = sensor_basis.T @ np.concatenate(
-        [gains[..., None] * target_basis, fading @ target_basis]
-    )
+    fading = np.triu(np.exp(-np.abs(phase - phase[:, None]) / _MEMORY))
+    fading /= fading.sum(axis=0)
+    shapes = sensor_basis.T @ np.stack([*gains[..., None] * target_basis, fading @ target_basis])
     norms = np.sqrt(np.square(shapes).sum(axis=(1, 2), keepdims=True))
     scaled: Floats = shapes / np.maximum(norms, EPSILON)
     return scaled

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewterms.arrays import Floats
+from fewterms.arrays import TINY, Floats
 from fewterms.solvers.curves.folds import Fold, SensorSet
 from fewterms.solvers.curves.refit import RIDGES
 from fewterms.solvers.curves.settings import CurveSettings
@@ -20,6 +20,7 @@ from fewterms.threads import thread_map
 _NEGLIGIBLE = 1e-3  # of the error
 _ROUNDING = 1e-12  # of the mean curve's error
 _PATIENCE = 6  # alphas that select other sensors to no gain
+_LARGE_FOLD = 20  # held-out runs, enough for a fold's error not to be near zero by chance
 _SPARES = 2  # sensors that prove needed before the dropping stops
 
 
@@ -54,16 +55,18 @@ class _Trace:
 
 @dataclass(frozen=True)
 class _Score:
-    """Each held-out run's error, under the refit that is best on average."""
+    """Each held-out run's error, under the refit that is best across the folds."""
 
     errors: Floats
     refit: int
 
     @classmethod
     def of(cls, by_fold: Sequence[Floats]) -> "_Score":
-        errors = np.hstack(by_fold)
-        best = int(errors.sum(axis=1).argmin())
-        return cls(errors[best], best)
+        totals = np.array([errors.sum(axis=1) for errors in by_fold])
+        if min(errors.shape[1] for errors in by_fold) >= _LARGE_FOLD:
+            totals = np.log(totals + TINY)  # or a stretch in which a sensor drifted decides alone
+        best = int(totals.sum(axis=0).argmin())
+        return cls(np.concatenate([errors[best] for errors in by_fold]), best)
 
     @property
     def mean(self) -> float:
