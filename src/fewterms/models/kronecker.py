@@ -1,6 +1,6 @@
 """A fitted Kronecker graphical lasso: links among the rows of a sample, and among its columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +13,8 @@ from fewterms.errors import InputError
 from fewterms.models.integrity import expect_numbers
 from fewterms.models.network import Network, mean_log_likelihood
 from fewterms.models.record import Record
+from fewterms.models.runs import RunLayout, Runs, read_runs
+from fewterms.summaries.tasks import Runner
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +23,7 @@ class KroneckerModel:
 
     The precision of a sample flattened by rows is ``kron(row_precision, col_precision)``, scaled so
     that ``col_precision`` has a mean diagonal of 1. With ``refitted``, the penalty ``alpha`` only
-    selected the edges. ``record`` counts samples.
+    selected the edges. ``record`` counts samples, and ``layout`` is how runs were read from files.
     """
 
     kind: ClassVar[str] = "kronecker"
@@ -32,6 +34,7 @@ class KroneckerModel:
     alpha: float
     refitted: bool
     record: Record
+    layout: RunLayout
 
     def check(self) -> None:
         """Raise a ValueError unless the parts fit together, as they may not in a file."""
@@ -53,6 +56,13 @@ class KroneckerModel:
     def col_precision(self) -> Floats:
         """The factor over a sample's columns."""
         return self.cols.precision
+
+    def read(self, data: Any, runner: Runner | None = None, keep: Sequence[str] = ()) -> Runs:
+        """Runs from files or a long table, read as the fitted ones were and on their grid."""
+        n_points = len(self.cols.names)
+        return read_runs(
+            data, self.layout, sensors=self.inputs, n_points=n_points, keep=keep, runner=runner
+        )
 
     def mahalanobis(self, Z: Any) -> Floats:
         """Each sample's squared Mahalanobis distance from the mean; NaN if it misses a value.

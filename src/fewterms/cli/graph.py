@@ -1,0 +1,37 @@
+"""``fewterms graph``."""
+
+from typing import Annotated
+
+from typer import Option
+
+from fewterms.cli.options import Fitting, Inputs, Reading
+from fewterms.cli.runs import RunData, RunOptions
+from fewterms.errors import InputError
+
+
+def graph(
+    data: RunData,
+    runs: RunOptions,
+    reading: Reading,
+    fitting: Fitting,
+    inputs: Inputs = None,
+    alpha: Annotated[
+        str, Option(metavar="NUMBER|auto", help="The penalty; a larger one leaves fewer links.")
+    ] = "auto",
+    top: Annotated[int, Option(metavar="N", min=0, help="How many links to list.")] = 20,
+) -> None:
+    """List which sensors are directly linked, in a table or, with --run, in runs."""
+    from fewterms.cli.graph_fits import holds_runs, of_runs, of_table
+    from fewterms.cli.session import deliver, fitting_session
+
+    try:
+        penalty = None if alpha.lower() == "auto" else float(alpha)
+    except ValueError:
+        raise InputError(f"--alpha must be a number such as 0.1, or auto; got {alpha!r}.") from None
+    with fitting_session(data, reading, fitting) as work:
+        model: object
+        if holds_runs(work, data, runs, fitting):
+            model, lines = of_runs(work, data, runs, inputs, fitting, penalty, top)
+        else:
+            model, lines = of_table(work, data, inputs, fitting, penalty, top)
+    deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))

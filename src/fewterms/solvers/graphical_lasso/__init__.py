@@ -1,0 +1,1 @@
+"""The graphical lasso, its refit on a graph, and its Kronecker form."""

@@ -1,0 +1,144 @@
+"""Choose a graph from correlations that rest on ``n`` independent samples.
+
+The lasso proposes edges along a path of penalties. Its false ones are many and weak, so each is then
+tested without the penalty, in the regressions of its two ends on their neighbours. A graph of E edges
+among M pairs must pay ``2 E + 2 log(M choose E)`` in deviance: Akaike's price for each value, and
+the price of saying which pairs they are. So an edge needs less evidence where there are many.
+Last, the weakest edges go if there are no more of them than noise would give.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from fewterms.arrays import Bools, Floats, Ints
+from fewterms.solvers.graphical_lasso.certificate import GraphFit
+from fewterms.solvers.graphical_lasso.problem import Problem
+from fewterms.solvers.graphical_lasso.solve import RIDGE, solve
+
+ROUGH_TOL = 1e-3  # enough to compare graphs
+ROUGH_SWEEPS = 50
+_STEP = 0.65
+_LEAST_ALPHA = 1e-3
+_BATCH_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A penalty, its fit, the graph taken from it, and that graph's deviance with its price."""
+
+    alpha: float
+    fit: GraphFit
+    graph: Bools
+    cost: float
+
+
+def penalties(S: Floats, n: float) -> list[float]:
+    """From the least that leaves no edge, down to well under the noise of a correlation."""
+    largest = max(float(abs(np.triu(S, 1)).max()), _LEAST_ALPHA)
+    least = min(_LEAST_ALPHA, 0.2 / np.sqrt(n))
+    return [largest * _STEP**k for k in range(int(np.log(least / largest) / np.log(_STEP)) + 1)]
+
+
+def path(S: Floats, alphas: list[float]) -> Iterator[GraphFit]:
+    """Rough fits, each started from the one before."""
+    fit = None
+    for alpha in alphas:
+        yield (fit := solve(Problem.penalised(S, alpha), ROUGH_TOL, fit, ROUGH_SWEEPS))
+
+
+def choose(S: Floats, n: float, prune: bool) -> Choice:
+    """The best graph on the path: to refit with ``prune``, or else as the lasso estimates it."""
+    alphas, best, misses = penalties(S, n), None, 0
+    for alpha, fit in zip(alphas, path(S, alphas), strict=True):
+        graph = edges_of(fit.precision)
+        if best is not None and not testable(graph, n):
+            break
+        if prune:
+            graph, deviance = pruned(S, n, graph)
+            cost = deviance + _prices(len(S), int(graph.sum()) // 2)[-1]
+        else:
+            cost = n * Problem.penalised(S, 0.0).objective(fit.precision) + graph.sum()
+        if best is None or cost < best.cost - 1e-6:
+            best, misses = Choice(alpha, fit, graph, cost), 0
+        elif alpha * np.sqrt(n) < 3 or cost > best.cost + 0.01 * abs(best.cost):
+            misses += 1  # higher up, a level stretch only means that the next edges are weaker
+        if misses == 2 or (misses and alpha * np.sqrt(n) < 1.5):
+            break
+    assert best is not None
+    return replace(best, graph=pruned(S, n, best.graph, strict=True)[0]) if prune else best
+
+
+def edges_of(precision: Floats) -> Bools:
+    """Where a precision is not zero, off its diagonal."""
+    graph: Bools = precision != 0
+    np.fill_diagonal(graph, False)
+    return graph
+
+
+def testable(graph: Bools, n: float) -> bool:
+    """Whether every variable's regression on its neighbours has samples to spare."""
+    return bool(graph.sum(axis=1).max() <= 0.7 * n - 1)
+
+
+def pruned(S: Floats, n: float, graph: Bools, strict: bool = False) -> tuple[Bools, float]:
+    """The edges that pay their price, and their deviance by the pseudo-likelihood.
+
+    Edges may stand in for each other, so only the weaker half at both ends goes in one round.
+    """
+    graph, evidence, variances = graph.copy(), np.zeros_like(S), np.ones(len(S))
+    changed = np.arange(len(S))
+    while True:
+        _test(S, n, graph, changed, evidence, variances)
+        rows, cols = np.nonzero(graph)
+        strengths = (evidence[rows, cols] + evidence[cols, rows]) / 2
+        weak = strengths <= _threshold(strengths[rows < cols], len(S), strict)
+        if not weak.any():
+            return graph, n * float(np.log(variances).sum()) / 2
+        rows, cols, strengths = rows[weak], cols[weak], strengths[weak]
+        counts = np.bincount(rows, minlength=len(S))
+        middles = (counts.cumsum() - counts + (counts - 1) // 2).clip(0)
+        medians = strengths[np.lexsort((strengths, rows))][middles]
+        dropped = strengths <= np.minimum(medians[rows], medians[cols])
+        graph[rows[dropped], cols[dropped]] = False
+        changed = np.unique(rows[dropped])
+
+
+def _test(
+    S: Floats, n: float, graph: Bools, nodes: Ints, evidence: Floats, variances: Floats
+) -> None:
+    """For these nodes: each neighbour's worth in deviance, and the variance left by them all."""
+    degrees = graph[nodes].sum(axis=1)
+    for degree in np.unique(degrees).tolist():
+        alike = nodes[degrees == degree]
+        for batch in np.array_split(alike, len(alike) * degree**2 // _BATCH_VALUES + 1):
+            neighbours = np.nonzero(graph[batch])[1].reshape(len(batch), degree)
+            members = np.column_stack([batch, neighbours])
+            blocks = S[members[:, :, None], members[:, None, :]] + RIDGE * np.eye(degree + 1)
+            inverses = np.linalg.inv(blocks)
+            diagonals = inverses.diagonal(axis1=1, axis2=2)
+            shares = inverses[:, 0, 1:] ** 2 / (diagonals[:, :1] * diagonals[:, 1:])
+            evidence[batch[:, None], neighbours] = (degree - n) * np.log1p(-shares)
+            variances[batch] = 1 / diagonals[:, 0]
+
+
+def _prices(size: int, most: int) -> Floats:
+    """What graphs of 0 to ``most`` edges must pay."""
+    counts = np.arange(most)
+    odds = np.maximum((size * (size - 1) / 2 - counts) / (counts + 1), 1.0)
+    return np.concatenate([[0.0], np.cumsum(2 + 2 * np.log(odds))])
+
+
+def _threshold(strengths: Floats, size: int, strict: bool) -> float:
+    """The strength of the best edge that doesn't pay, or with ``strict``, that noise explains."""
+    ranked = np.append(np.sort(strengths)[::-1], -np.inf)
+    gains = np.concatenate([[0.0], ranked[:-1].cumsum()]) - _prices(size, len(strengths))
+    count = int(gains.argmax())
+    if strict and count:
+        # A true edge takes about its strength off the squared error, and a false one adds as much.
+        # Noise alone puts P(chi2(3) > t) of strength a pair above t.
+        noise = (size * (size - 1) / 2 - count) * chdtrc(3, ranked[:count])
+        count = int(np.concatenate([[0.0], ranked[:count].cumsum() - 2 * noise]).argmax())
+    return float(ranked[count])

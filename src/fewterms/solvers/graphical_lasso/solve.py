@@ -1,0 +1,74 @@
+"""The graphical lasso, component by component, and the refit on a graph. See problem.py."""
+
+import numpy as np
+
+from fewterms.arrays import Bools, Floats
+from fewterms.solvers.graphical_lasso.ascent import ascend
+from fewterms.solvers.graphical_lasso.certificate import GraphFit, certified, inverse
+from fewterms.solvers.graphical_lasso.problem import Problem, cholesky
+
+MAX_SWEEPS = 1000
+_NEARLY_ALL = 0.9  # a component with this share of the variables isn't worth copying out
+RIDGE = 1e-6  # the least share of a variance that a refit leaves unexplained
+_SINGULAR = 1e-13
+
+
+def solve(
+    problem: Problem, tol: float, start: GraphFit | None = None, max_sweeps: int = MAX_SWEEPS
+) -> GraphFit:
+    """Solve to a gap of ``tol``, from the fit to a similar problem if there is one."""
+    size, components = len(problem.S), problem.components()
+    if size > 1 and max(map(len, components)) >= _NEARLY_ALL * size:
+        return _connected(problem, tol, start, max_sweeps)
+    precision, covariance, gap, n_sweeps = np.eye(size), np.eye(size), 0.0, 0
+    for members in (members for members in components if len(members) > 1):
+        block = np.ix_(members, members)
+        near = start and GraphFit(start.precision[block], start.covariance[block], np.inf)
+        fit = _connected(problem.part(members), tol, near, max_sweeps)
+        precision[block], covariance[block] = fit.precision, fit.covariance
+        gap, n_sweeps = gap + fit.gap * len(members) / size, max(n_sweeps, fit.n_sweeps)
+    return GraphFit(precision, covariance, gap, n_sweeps)
+
+
+def refit(
+    S: Floats, graph: Bools, tol: float, start: GraphFit | None = None, max_sweeps: int = MAX_SWEEPS
+) -> GraphFit:
+    """The most likely precision that is zero off the graph.
+
+    If S is singular there may be none, so it is first shrunk by a millionth towards the identity.
+    """
+    if unexplained(S) < RIDGE:
+        S = S * (1 - RIDGE)
+        np.fill_diagonal(S, 1.0)
+    return solve(Problem(S, np.zeros(len(S)), graph), tol, start, max_sweeps)
+
+
+def unpenalised(S: Floats) -> GraphFit | None:
+    """The inverse of S, or None if it is singular to rounding."""
+    if unexplained(S) < _SINGULAR * len(S):
+        return None
+    return _inverted(Problem(S, np.zeros(len(S))))
+
+
+def unexplained(S: Floats) -> float:
+    """The least share of a variable's variance that the ones before it don't explain."""
+    factor = cholesky(S)
+    return 0.0 if factor is None else float(factor.diagonal().min()) ** 2
+
+
+def correlations(covariance: Floats) -> tuple[Floats, Floats]:
+    """The correlations, exactly symmetric with a unit diagonal, and the standard deviations."""
+    scales = np.sqrt(covariance.diagonal())
+    S = (covariance + covariance.T) / np.outer(2 * scales, scales)
+    np.fill_diagonal(S, 1.0)
+    return S, scales
+
+
+def _connected(problem: Problem, tol: float, start: GraphFit | None, max_sweeps: int) -> GraphFit:
+    complete = problem.graph is not None and not problem.bounds.any()
+    return (complete and _inverted(problem)) or ascend(problem, tol, start, max_sweeps)
+
+
+def _inverted(problem: Problem) -> GraphFit | None:
+    precision = inverse(problem.S)
+    return None if precision is None else certified(problem, precision, 0.0)
