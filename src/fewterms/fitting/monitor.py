@@ -1,0 +1,151 @@
+"""Fit a monitor to healthy recordings: a relation for each sensor, then the limits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewterms.arrays import Ints
+from fewterms.checks import check_number, check_whole
+from fewterms.data.blocks import Block
+from fewterms.data.names import listed
+from fewterms.errors import InputError, warn
+from fewterms.fitting.design import Design, report, surveyed
+from fewterms.fitting.lags import with_lags
+from fewterms.fitting.relations import fit_relation
+from fewterms.models.monitor import MAX_LAGS, MonitorModel
+from fewterms.solvers.alarms.limits import HeldOut, limits_for, patience_for
+from fewterms.solvers.monomials.settings import PolynomialSettings
+from fewterms.summaries.survey import Surveyor
+from fewterms.threads import serial_blas
+
+MAX_VARIABLES = 3000  # sensors times (lags + 1)
+MIN_ROWS = 30
+
+_CURVED_VARIABLES = 300  # up to here, the degree is 2 unless it is given
+_MOST_ROWS = 2**17
+_MOST_VALUES = 2**24
+_N_SAMPLED = 20  # stretches of a record that is longer than that
+
+
+@dataclass(frozen=True)
+class MonitorSettings:
+    """How to fit. `fewterms.Monitor` describes the fields."""
+
+    false_alarm_rate: float = 0.01
+    degree: int | None = None
+    lags: int = 2
+    max_terms: int = 12
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_number("The false alarm rate", self.false_alarm_rate, 0, 0.5, ends=False)
+        check_whole("The number of lags", self.lags, 0, MAX_LAGS)
+        self.search(1)
+
+    def search(self, n_variables: int) -> PolynomialSettings:
+        """The settings of each relation's search, which must be within the limits."""
+        if n_variables > MAX_VARIABLES:
+            raise InputError(
+                f"The sensors and their lags make {n_variables:,} variables, and the limit is "
+                f"{MAX_VARIABLES:,}. Use fewer lags, or a monitor for each part of the plant."
+            )
+        usual = 2 if n_variables <= _CURVED_VARIABLES else 1
+        degree = usual if self.degree is None else self.degree
+        settings = PolynomialSettings(degree, self.max_terms, seed=self.seed)
+        settings.count_candidates(n_variables)
+        return settings
+
+
+def fit_monitor(design: Design, settings: MonitorSettings, time: str | None = None) -> MonitorModel:
+    """A monitor of the design's inputs. ``time`` names a column that shows gaps and joins."""
+    lags = int(settings.lags)
+    clocked = with_lags(design, 0, 0, time)
+    settings.search(len(clocked.selection.inputs) * (lags + 1))
+    clocked, survey = surveyed(clocked.prepared(), Surveyor(with_inputs=False))
+    sensors, selection = clocked.selection.inputs, with_lags(clocked, lags, 0).selection
+    selection = replace(selection, time=clocked.selection.time, step=clocked.selection.step)
+    search = settings.search(len(selection.inputs))
+    rows = clocked.table.take(selection, _positions(clocked.table.n_rows, len(selection.inputs)))
+    rows = _with_past(rows, lags)
+    complete = 1 - float(np.isnan(rows.X).any(axis=1).mean())
+    targets = range(0, len(selection.inputs), lags + 1)
+    with serial_blas():
+        relations, held_out = zip(
+            *(fit_relation(rows, target, complete, search) for target in targets), strict=True
+        )
+    _require_rows(sensors, [len(relation.known) for relation in held_out], "with a relation")
+    _caution(sensors, list(held_out), settings.false_alarm_rate)
+    limits, typical = limits_for(list(held_out), settings.false_alarm_rate)
+    record = replace(clocked.record(survey, allow_none=True), n_rows=len(rows))
+    return MonitorModel(
+        sensors,
+        design.table.named,
+        lags,
+        selection.time,
+        selection.step,
+        relations,
+        limits,
+        typical,
+        np.array([patience_for(rows.X[:, target]) for target in targets]),
+        float(settings.false_alarm_rate),
+        settings.seed,
+        report(record),
+    )
+
+
+def _positions(n_rows: int, n_variables: int) -> Ints:
+    """All rows, or stretches of consecutive rows spread over a record too long to hold."""
+    most = min(_MOST_ROWS, _MOST_VALUES // n_variables)
+    if n_rows <= most:
+        return np.arange(n_rows)
+    length = most // _N_SAMPLED
+    starts = np.arange(_N_SAMPLED) * (n_rows - length) // (_N_SAMPLED - 1)
+    return (starts[:, None] + np.arange(length)).ravel()
+
+
+def _with_past(rows: Block, lags: int) -> Block:
+    """The rows that have all their lags, which must be enough for every sensor."""
+    assert rows.history is not None
+    rows = rows.rows(rows.history >= lags)
+    if len(rows) < MIN_ROWS:
+        raise InputError(
+            f"A monitor needs at least {MIN_ROWS} healthy rows that follow {lags} others without a "
+            f"break, and there are n_samples={len(rows)}. Pass more rows, or use fewer lags."
+        )
+    counts = (~np.isnan(rows.X[:, :: lags + 1])).sum(axis=0).tolist()
+    _require_rows(rows.selection.inputs[:: lags + 1], counts, "with a value")
+    return replace(rows, X=np.asfortranarray(rows.X))
+
+
+def _require_rows(sensors: tuple[str, ...], counts: list[int], which: str) -> None:
+    if few := [name for name, count in zip(sensors, counts, strict=True) if count < MIN_ROWS]:
+        raise InputError(
+            f"There are fewer than {MIN_ROWS} healthy rows {which} for {listed(few)}. "
+            "Pass more rows, or leave out the sensors that miss most values."
+        )
+
+
+def _caution(sensors: tuple[str, ...], held_out: list[HeldOut], rate: float) -> None:
+    """Warn of healthy data that can't support the limits."""
+    n_rows = len(held_out[0].residuals)
+    if n_rows * rate < 1:
+        warn(
+            f"{n_rows:,} healthy rows are too few to confirm a false alarm rate of {rate:g}, so the "
+            f"limits assume Gaussian noise. Pass {1 / rate:,.0f} rows at the least."
+        )
+    glitches = [
+        name
+        for name, relation in zip(sensors, held_out, strict=True)
+        if not relation.exact and _has_glitch(relation)
+    ]
+    if glitches:
+        warn(
+            f"A few of the healthy rows are far out of line in {listed(glitches)}, which widens "
+            "the limits. If they are glitches, mark them as missing or leave them out."
+        )
+
+
+def _has_glitch(relation: HeldOut) -> bool:
+    """Whether three rows carry most of the squared residual."""
+    squares = np.sort(relation.known**2)
+    return len(squares) >= 100 and bool(squares[-3:].sum() > 0.75 * squares.sum())

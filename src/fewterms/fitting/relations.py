@@ -1,0 +1,100 @@
+"""One sensor's relation to the others and the past, and how it does on held-out stretches."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.data.blocks import Block, Selection
+from fewterms.fitting.design import Design
+from fewterms.fitting.expansion import Expansion
+from fewterms.fitting.folds import stretch_splits
+from fewterms.fitting.least_squares import Problem
+from fewterms.fitting.polynomial import final_fit, find_terms
+from fewterms.fitting.sampling import Sampler
+from fewterms.models.equation import Equation
+from fewterms.solvers.alarms.limits import N_STRETCHES, HeldOut
+from fewterms.solvers.monomials.settings import PolynomialSettings
+from fewterms.solvers.monomials.terms import evaluate, renumbered, variables_of
+from fewterms.summaries.survey import Surveyor, stretch_ends
+from fewterms.summaries.table import Table
+
+# Products of sensors extrapolate badly, so they must leave at most this share of the linear
+# relation's held-out error.
+_CURVED = 0.9
+_ROUNDING = 1e-11  # share of the terms' size below which a residual may be rounding
+
+
+def fit_relation(
+    rows: Block, target: int, complete: float, settings: PolynomialSettings
+) -> tuple[Equation, HeldOut]:
+    """The relation for column ``target`` of rows, of which a share is ``complete``."""
+    y = rows.X[:, target]
+    low, high, n_variables = float(np.nanmin(y)), float(np.nanmax(y)), rows.X.shape[1]
+    if high - low <= 1e-3 * _ROUNDING * abs(high) or n_variables == 1:
+        level, none = low if low == high else float(np.nanmean(y)), np.empty(0)
+        spread = float(np.nanstd(y - level))
+        errors, centers = np.array([np.nan]), np.zeros(n_variables)
+        equation = Equation("", (), none, level, centers, errors, none, spread, spread)
+        residuals = y - level
+    else:
+        equation = _searched(rows.X, target, complete, replace(settings, degree=1))
+        residuals = _held_out(rows, target, equation)
+        if settings.degree > 1 and equation.rmse > _rounding(equation):
+            curved = _searched(rows.X, target, complete, settings)
+            errors = _held_out(rows, target, curved)
+            if np.nanmean(errors**2) < _CURVED**2 * np.nanmean(residuals**2):
+                equation, residuals = curved, errors
+    held_out = HeldOut(residuals, _feedback(rows, target, equation), _rounding(equation))
+    return replace(equation, target=rows.selection.inputs[target]), held_out
+
+
+def _searched(X: Floats, target: int, complete: float, settings: PolynomialSettings) -> Equation:
+    """The polynomial in the other columns, with its variables numbered as X's columns are."""
+    names = list(map(str, range(X.shape[1])))
+    selection = Selection((*names[:target], *names[target + 1 :]), (names[target],))
+    design = Design(Table.open(X, None, names).counted(), selection)
+    sampler = Sampler(design, settings, max(complete, 0.5))
+    if complete < 0.5:
+        sampler.needed = []
+    equation = final_fit(design, sampler, find_terms(sampler, settings), settings)[1].equation
+    terms = tuple(tuple(v + (v >= target) for v in term) for term in equation.terms)
+    return replace(equation, terms=terms, centers=np.insert(equation.centers, target, 0.0))
+
+
+def _held_out(rows: Block, target: int, equation: Equation) -> Floats:
+    """Each row's residual, with the coefficients that the other stretches give."""
+    used = variables_of(equation.terms)
+    numbered = replace(rows, positions=np.arange(len(rows)), history=None)
+    block = replace(numbered.narrowed(used), Y=rows.X[:, [target]]).usable()
+    terms = renumbered(equation.terms, used)
+    block = Expansion.suiting(terms, equation.centers[used], block.X)(block)
+    cuts = stretch_ends(len(block), N_STRETCHES)
+    selection = Selection(block.selection.inputs, ("target",))
+    folds = Surveyor(block.positions[cuts])(replace(block, selection=selection)).folds
+    residuals, edges = np.full(len(rows), np.nan), [0, *cuts, len(block)]
+    for fold, train, _ in stretch_splits(folds):
+        coefs, intercepts = Problem(np.zeros(len(terms))).solve_roughly(train)
+        test = block.rows(slice(edges[fold], edges[fold + 1]))
+        residuals[test.positions] = (test.Y - test.X @ coefs - intercepts)[:, 0]
+    if equation.rmse <= _rounding(equation):  # the rough solve would add errors of its own
+        residuals *= 0
+    return residuals
+
+
+def _feedback(rows: Block, target: int, equation: Equation) -> Floats:
+    """The relation's mean slope in each earlier value of its own sensor."""
+    slopes = np.zeros(max(rows.selection.lags))
+    for term, coef in zip(equation.terms, equation.coefs, strict=True):
+        for i, variable in enumerate(term):
+            if 0 < variable - target <= len(slopes):
+                others = [*term[:i], *term[i + 1 :]]
+                factors = (rows.X[:, others] - equation.centers[others]).T
+                values = evaluate([tuple(range(len(others)))], factors)
+                slopes[variable - target - 1] += coef * np.nanmean(values)
+    return slopes
+
+
+def _rounding(equation: Equation) -> float:
+    size = abs(equation.intercept) + float(np.abs(equation.coefs) @ equation.magnitudes)
+    return _ROUNDING * size or 1e-100

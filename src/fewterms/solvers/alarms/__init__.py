@@ -1,0 +1,1 @@
+"""Alarms from the residuals of relations between sensors."""
