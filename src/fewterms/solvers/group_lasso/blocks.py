@@ -206,8 +206,8 @@ def _split(
         start[i] = Z[i] if norm > 0 else new[i]
     mu = l2 / sqrt(dot(start, start))  # the curvature of the group penalty
     rho = _renew_inverse(inverse, shift, basis, values, mu)
-    for i in range(size):
-        force = gradient[i] if start[i] == 0 else start[i] * np.inf
+    for i in range(size):  # V is rho times the point plus a subgradient of the penalty there
+        force = gradient[i] if start[i] == 0 else l1 if start[i] > 0 else -l1
         new[i] = start[i]
         V[i] = (rho + mu) * start[i] + (l1 if force > l1 else -l1 if force < -l1 else force)
     solved, enough = scratch[4 * size : 5 * size], 0.0
@@ -223,7 +223,7 @@ def _split(
         if moved <= enough:
             break
         enough = enough if step else _SPLITTING_GAIN**2 * moved
-    _descend(new, start, R, H, K, l1, l2, W)
+    _descend(new, start, R, H, K, l1, l2, W, solved)
     return pull
 
 
@@ -248,14 +248,21 @@ def _renew_inverse(
 
 @kernel
 def _descend(
-    Z: Floats, start: Floats, R: Floats, H: Floats, K: int, l1: float, l2: float, slope: Floats
+    Z: Floats,
+    start: Floats,
+    R: Floats,
+    H: Floats,
+    K: int,
+    l1: float,
+    l2: float,
+    total: Floats,
+    middle: Floats,
 ) -> None:
     """Go back to ``start`` if Z is worse, as splitting allows, then do one coordinate descent."""
     size, d = len(Z), len(Z) // K
     for i in range(size):
-        slope[i] = Z[i] + start[i]
-    middle = np.empty(size)
-    multiply(middle, 0.0, 0.5, H, slope, K)
+        total[i] = Z[i] + start[i]
+    multiply(middle, 0.0, 0.5, H, total, K)
     rise = l2 * (sqrt(dot(Z, Z)) - sqrt(dot(start, start)))
     for i in range(size):
         rise += (middle[i] - R[i]) * (Z[i] - start[i]) + l1 * (abs(Z[i]) - abs(start[i]))
@@ -264,9 +271,10 @@ def _descend(
             Z[i] = start[i]
     mu = l2 / sqrt(dot(Z, Z))
     for j in range(d):
-        row, target, pulled = Z[j * K : (j + 1) * K], R[j * K : (j + 1) * K], slope[:K]
+        row, target, pulled = Z[j * K : (j + 1) * K], R[j * K : (j + 1) * K], total[:K]
         dgemv((PLAIN, K, d, 1.0, Z, K, H[j * d :], 1, 0.0, pulled, 1))
         diagonal = H[j * d + j]
+        share = 1 / (diagonal + mu)
         for k in range(K):
             free = target[k] - pulled[k] + diagonal * row[k]
-            row[k] = (free - (l1 if free > l1 else -l1 if free < -l1 else free)) / (diagonal + mu)
+            row[k] = (free - (l1 if free > l1 else -l1 if free < -l1 else free)) * share

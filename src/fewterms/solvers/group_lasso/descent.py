@@ -1,7 +1,7 @@
 """Solve at one alpha after another, each from the solutions before it.
 
 Sweeps of block descent do the work, mixed by Anderson acceleration. Radial and Newton steps are
-taken whenever the sweeps since the last one have cost as much as it does, so they never take
+taken whenever the sweeps since the last one have cost a set multiple of it, so they never take
 more than a fixed share of the time. No step that raises the objective is kept.
 
 The dual point is the residual, scaled by ``s <= 1`` so that no group's dual norm exceeds alpha:
@@ -17,7 +17,7 @@ import numpy as np
 from fewterms.arrays import EPSILON, Bools, Floats
 from fewterms.solvers.group_lasso.blocks import N_SCRATCH, sweep
 from fewterms.solvers.group_lasso.costs import costs_at
-from fewterms.solvers.group_lasso.extrapolation import Anderson, keep_signs, lagrange_weights
+from fewterms.solvers.group_lasso.extrapolation import TRAIL, Anderson, Trail
 from fewterms.solvers.group_lasso.forms import Form
 from fewterms.solvers.group_lasso.newton import Restricted
 from fewterms.solvers.group_lasso.norms import dual_norms, measure
@@ -25,7 +25,7 @@ from fewterms.solvers.group_lasso.radial import rescale
 
 MAX_SWEEPS = 20_000  # for one alpha
 _PATIENCE = 200  # sweeps in a row that lower neither the objective nor the gap
-_RADIAL_IF_CLOSE, _RADIAL_IF_FAR = 4.0, 0.5  # time that radial steps get, over that of sweeps
+_RADIAL_IF_CLOSE, _RADIAL_IF_FAR = 4.0, 0.25  # time that radial steps get, over that of sweeps
 
 
 class Certificate(NamedTuple):
@@ -40,6 +40,14 @@ class Certificate(NamedTuple):
         """How far at most the objective is above its minimum."""
         scale = alpha / max(alpha, self.level)
         return max((1 - scale) ** 2 * self.loss + alpha * self.penalty - scale * self.pull, 0.0)
+
+
+class Solved(NamedTuple):
+    """A solution. Its flat B may leave out zeros at the end."""
+
+    alpha: float
+    B: Floats
+    state: Floats
 
 
 class Point:
@@ -58,18 +66,17 @@ class Point:
 
 
 class Descent:
-    """Goes on from the ``known`` pairs of a falling alpha and its flat B, of which there is one."""
+    """Goes on from at least one ``known`` solution, at falling alphas."""
 
-    def __init__(self, form: Form, known: Sequence[tuple[float, Floats]]) -> None:
+    def __init__(self, form: Form, known: Sequence[Solved]) -> None:
         self.form, self.layout = form, form.layout
         self.point, self._trial = Point(form), Point(form)
         self.levels = np.full(len(form.layout.weights), np.inf)
-        self._alphas = [alpha for alpha, _ in known[-3:]]
-        self._solutions = np.zeros((3, len(self.point.B)))
-        for row, (_, B) in zip(self._solutions[::-1], known[::-1], strict=False):
-            row[: len(B)] = B
-        self.point.B[:] = self._solutions[-1]
-        self._evaluate(self.point, refresh=True)
+        self._trail = Trail(len(self.point.values))
+        for alpha, B, state in known:
+            self.point.B[: len(B)], self.point.state[:] = B, state
+            self._trail.add(alpha, self.point.values)
+        self._evaluate(self.point, refresh=False)
         self._anderson = Anderson(len(self.point.B), len(self.point.values))
         self._counts, spectra = self.layout.counts, form.spectra
         self._blocks = (
@@ -84,19 +91,17 @@ class Descent:
         """Move `point` to the solution, within an absolute gap of ``tolerance`` if possible."""
         self._start(alpha)
         certificate = self._descend(alpha, tolerance)
-        self._alphas = [*self._alphas[-2:], alpha]
-        self._solutions[:2], self._solutions[2] = self._solutions[1:], self.point.B
+        self._trail.add(alpha, self.point.values)
         return certificate
 
     def _descend(self, alpha: float, tolerance: float) -> Certificate:
         watched, best, stalled = self.levels > alpha, np.inf, 0
         self._anderson.count, self._since_radial, self._since_newton = 0, 0.0, 0.0
-        self._gap_per_gain /= 2
         for count in range(MAX_SWEEPS):
             gain = self._sweep(alpha, watched)
-            close = gain * self._gap_per_gain <= 2 * tolerance
+            close = gain * self._gap_per_gain <= 2 * tolerance  # by the last gap worked out
             self._take_due_steps(alpha, close)
-            if close or self.form.is_gram or count % 8 == 7:  # on columns, a gap costs a product
+            if close or count % 8 == 7:
                 certificate = self._certify(alpha, tolerance)
                 if (gap := certificate.gap(alpha)) <= tolerance:
                     return certificate
@@ -122,12 +127,12 @@ class Descent:
             self._since_radial = 0.0
 
     def _start(self, alpha: float) -> None:
-        """Try the line through the last two solutions, and the parabola through three."""
-        for count in range(2, len(self._alphas) + 1):
-            weights = lagrange_weights(self._alphas[-count:], alpha)
-            np.dot(weights, self._solutions[-count:], out=self._trial.B)
-            keep_signs(self._trial.B, self._solutions[2], self.form.edges, self.layout.l1_ratio > 0)
-            self._try(alpha, refresh=True)
+        """Try the line through the last two solutions, then curves through more while they help."""
+        edges, by_entry = self.form.edges, self.layout.l1_ratio > 0
+        for degree in range(1, min(self._trail.count, TRAIL)):
+            holds = self._trail.guess(alpha, degree, edges, by_entry, self._trial.values)
+            if not self._try(alpha, refresh=not holds):
+                break
 
     def _evaluate(self, point: Point, refresh: bool) -> None:
         form, layout = self.form, self.layout
@@ -137,12 +142,14 @@ class Descent:
             point.fresh = True
         point.loss = form.loss(point.B, point.state)
 
-    def _try(self, alpha: float, refresh: bool) -> None:
-        """Move to the trial point unless it is worse by more than rounding."""
+    def _try(self, alpha: float, refresh: bool) -> bool:
+        """Move to the trial point unless it is worse by more than rounding, and say which."""
         self._trial.fresh = False
         self._evaluate(self._trial, refresh)
-        if self._trial.objective(alpha) <= self.point.objective(alpha) + self._rounding:
+        better = self._trial.objective(alpha) <= self.point.objective(alpha) + self._rounding
+        if better:
             self.point, self._trial = self._trial, self.point
+        return better
 
     def _sweep(self, alpha: float, watched: Bools) -> float:
         """Returns by how much it lowered the objective."""

@@ -1,36 +1,65 @@
 """Guesses at the solution: from those at earlier alphas, and from the last few sweeps."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.compiled import kernel
 from fewterms.solvers.group_lasso.blas import PLAIN, UPPER, dgemv, dot, dpotrf, dpotrs
 
-_MEMORY = 8
+TRAIL = 4  # solutions
+_MEMORY = 8  # sweeps
 
 
-def lagrange_weights(known: Sequence[float], alpha: float) -> list[float]:
-    """The weights of values at ``known`` alphas in their polynomial's value at ``alpha``."""
-    weights = []
-    for node in known:
-        weight = 1.0
-        for other in known:
-            if other != node:
-                weight *= (alpha - other) / (node - other)
-        weights.append(weight)
-    return weights
+class Trail:
+    """The last few solutions, as points: B, then its state."""
+
+    def __init__(self, n_values: int) -> None:
+        self._alphas, self._points = np.empty(TRAIL), np.empty((TRAIL, n_values))
+        self.count = 0
+
+    def add(self, alpha: float, point: Floats) -> None:
+        """Note the solution at an alpha below all those before."""
+        slot = self.count % TRAIL
+        self._alphas[slot], self._points[slot] = alpha, point
+        self.count += 1
+
+    def guess(self, alpha: float, degree: int, edges: Ints, by_entry: bool, out: Floats) -> bool:
+        """Write the value of the polynomial through the last solutions; say if its state holds.
+
+        It doesn't if groups, or entries too, were set to zero for being so in the last solution or
+        for pointing against it.
+        """
+        return _guess(self._alphas, self._points, self.count, alpha, degree, edges, by_entry, out)
 
 
 @kernel
-def keep_signs(guess: Floats, B: Floats, edges: Ints, by_entry: bool) -> None:
-    """Zero the groups of a guess, or its entries too, that are zero in B or point against it."""
+def _guess(
+    alphas: Floats,
+    points: Floats,
+    count: int,
+    alpha: float,
+    degree: int,
+    edges: Ints,
+    by_entry: bool,
+    out: Floats,
+) -> bool:
+    for i in range(count - degree - 1, count):
+        weight, point, first = 1.0, points[i % TRAIL], i == count - degree - 1
+        for j in range(count - degree - 1, count):
+            if j != i:
+                weight *= (alpha - alphas[j % TRAIL]) / (alphas[i % TRAIL] - alphas[j % TRAIL])
+        for k in range(len(out)):
+            out[k] = weight * point[k] + (0.0 if first else out[k])
+    last, n_zeroed = points[(count - 1) % TRAIL], 0
     for g in range(len(edges) - 1):
-        new, old = guess[edges[g] : edges[g + 1]], B[edges[g] : edges[g + 1]]
-        kept = dot(new, old) > 0
-        for i in range(len(new)):
-            new[i] = new[i] if kept and (new[i] * old[i] > 0 or not by_entry) else 0.0
+        new, old = out[edges[g] : edges[g + 1]], last[edges[g] : edges[g + 1]]
+        aligned = dot(new, old) > 0
+        if by_entry or not aligned:
+            for k in range(len(new)):
+                kept = aligned & (new[k] * old[k] > 0)
+                n_zeroed += (new[k] != 0) & (not kept)
+                new[k] = new[k] if kept else 0.0
+    return n_zeroed == 0
 
 
 class Anderson:

@@ -5,8 +5,18 @@ Matrices are flat, in row order, so group g is the entries ``edges[g]:edges[g + 
 
 from math import sqrt
 
+import numpy as np
+
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.compiled import kernel
+from fewterms.solvers.group_lasso.problem import Layout
+
+
+def levels_of(gradient: Floats, layout: Layout) -> Floats:
+    """The `dual_norms` of a ``(p, K)`` gradient whose rows are in the caller's order."""
+    levels, edges = np.empty(len(layout.weights)), layout.starts * gradient.shape[1]
+    dual_norms(gradient[layout.columns].ravel(), edges, layout.weights, layout.l1_ratio, levels)
+    return levels
 
 
 @kernel

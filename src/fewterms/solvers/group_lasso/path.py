@@ -20,10 +20,10 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.group_lasso.blocks import Spectra
-from fewterms.solvers.group_lasso.descent import Descent
+from fewterms.solvers.group_lasso.descent import Descent, Solved
 from fewterms.solvers.group_lasso.exempt import project_out
 from fewterms.solvers.group_lasso.forms import GramForm
-from fewterms.solvers.group_lasso.norms import dual_norms
+from fewterms.solvers.group_lasso.norms import levels_of
 from fewterms.solvers.group_lasso.problem import Layout, Penalty, Products, Rows
 from fewterms.solvers.group_lasso.working_set import solve_wide
 from fewterms.solvers.ridge import solve_dual, solve_roughly
@@ -106,9 +106,7 @@ def _arranged(data: Rows | Products, penalty: Penalty) -> tuple[Layout, Ints]:
 
 def _top(data: Rows | Products, layout: Layout) -> float:
     """The smallest alpha at which every penalised group is zero."""
-    cross, levels = data.cross[layout.columns], np.empty(len(layout.weights))
-    edges = layout.starts * cross.shape[1]
-    return dual_norms(cross.ravel(), edges, layout.weights, layout.l1_ratio, levels)
+    return float(levels_of(data.cross, layout).max(initial=0.0))
 
 
 def _steps(alphas: Floats, top: float) -> tuple[list[float], list[list[int]]]:
@@ -134,7 +132,7 @@ def _solve_tall(
     gram = data.gram.take(columns, axis=0).take(columns, axis=1)
     spectra = Spectra.of(gram, layout.starts, is_gram=True)
     form = GramForm(gram, data.cross[columns], data.squares, layout, spectra)
-    descent = Descent(form, [(top, np.empty(0))])
+    descent = Descent(form, [Solved(top, np.empty(0), form.base)])
     for alpha, tolerance in zip(alphas, tolerances, strict=True):
         gap = descent.solve(alpha, tolerance).gap(alpha)
         yield columns, descent.point.B, gap

@@ -1,6 +1,7 @@
 """The data and the penalty as callers give them, and the groups as the solver lays them out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ class Rows:
     X: Floats
     Y: Floats
 
-    @property
+    @cached_property
     def cross(self) -> Floats:
         """``X.T @ Y / n``."""
         return (self.Y.T @ self.X).T / len(self.X)

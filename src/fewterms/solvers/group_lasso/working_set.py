@@ -11,9 +11,10 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.group_lasso.blocks import Spectra
-from fewterms.solvers.group_lasso.descent import Descent
+from fewterms.solvers.group_lasso.descent import Descent, Solved
+from fewterms.solvers.group_lasso.extrapolation import TRAIL
 from fewterms.solvers.group_lasso.forms import ColumnForm
-from fewterms.solvers.group_lasso.norms import dual_norms
+from fewterms.solvers.group_lasso.norms import levels_of
 from fewterms.solvers.group_lasso.problem import Layout, Rows
 from fewterms.threads import n_threads, thread_map
 
@@ -57,18 +58,14 @@ class WorkingSet:
             form.spectra + Spectra.of(new, added.starts, is_gram=False),
         )
 
-    def levels(self, residuals: list[Floats]) -> Floats:
+    def levels(self, residuals: list[Floats]) -> list[Floats]:
         """The dual norm of every group of the layout, for each of these states."""
-        X, layout, K = self._data.X, self._layout, self.form.n_outputs
+        X, K = self._data.X, self.form.n_outputs
         stacked = np.hstack([state.reshape(-1, K) for state in residuals]).T / self._root
         n_parts = n_threads() if X.size >= _THREADED else 1
         parts = thread_map(stacked.__matmul__, np.array_split(X, n_parts, axis=1))
         gradients = np.hstack(list(parts)).reshape(len(residuals), K, -1)
-        levels = np.empty((len(residuals), len(layout.weights)))
-        for gradient, out in zip(gradients, levels, strict=True):
-            ordered = gradient.T[layout.columns].ravel()
-            dual_norms(ordered, layout.starts * K, layout.weights, layout.l1_ratio, out)
-        return levels
+        return [levels_of(gradient.T, self._layout) for gradient in gradients]
 
 
 def solve_wide(
@@ -76,25 +73,26 @@ def solve_wide(
 ) -> Iterator[tuple[Ints, Floats, float]]:
     """For each of the falling alphas below ``top``: some columns, their flat B, and the gap."""
     working = WorkingSet(data, layout)
-    known: list[tuple[float, Floats]] = [(top, np.empty(0))]
-    levels = working.levels([working.form.base])[0]
+    known = [Solved(top, np.empty(0), working.form.base)]
+    levels = levels_of(data.cross, layout)
     slopes, done = np.zeros_like(levels), 0
     while done < len(alphas):
         batch = alphas[done : done + max(_RESIDUALS // data.Y.shape[1], 1)]
         batch = [alpha for alpha in batch if alpha >= _REACH * batch[0]]
-        working.admit(levels + slopes * (batch[-1] - known[-1][0]), batch[-1])
-        descent, found = Descent(working.form, known), []
+        expected = levels + slopes * (batch[-1] - known[-1].alpha)
+        working.admit(expected, batch[-1])
+        descent, found, certificates = Descent(working.form, known), [], []
         descent.levels[:] = levels[working.groups]
         for alpha, tolerance in zip(batch, tolerances[done:], strict=False):
-            certificate = descent.solve(alpha, tolerance)
-            found.append((alpha, descent.point.B.copy(), descent.point.state.copy(), certificate))
-        checks = working.levels([state for _, _, state, _ in found])
-        for (alpha, B, _, certificate), checked in zip(found, checks, strict=True):
+            certificates.append(descent.solve(alpha, tolerance))
+            found.append(Solved(alpha, descent.point.B.copy(), descent.point.state.copy()))
+        checks = working.levels([solved.state for solved in found])
+        for solved, certificate, checked in zip(found, certificates, checks, strict=True):
             outside = float(np.delete(checked, working.groups).max(initial=0.0))
-            gap = certificate._replace(level=max(certificate.level, outside)).gap(alpha)
-            if gap > tolerances[done] and outside > alpha:
-                working.admit(checked, alpha)
+            gap = certificate._replace(level=max(certificate.level, outside)).gap(solved.alpha)
+            if gap > tolerances[done] and outside > solved.alpha:
+                working.admit(checked, solved.alpha)
                 break
-            slopes, levels = (checked - levels) / (alpha - known[-1][0]), checked
-            known, done = [*known[-2:], (alpha, B)], done + 1
-            yield working.form.layout.columns, B, gap
+            slopes, levels = (checked - levels) / (solved.alpha - known[-1].alpha), checked
+            known, done = [*known, solved][-TRAIL:], done + 1
+            yield working.form.layout.columns, solved.B, gap
