@@ -1,0 +1,52 @@
+"""The tracker, as an estimator."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from fewterms.fitting.tracker import COVERAGE, fit_tracker, trackable
+from fewterms.models.tracker import Tracked, TrackerState
+
+
+class Tracker(BaseEstimator):  # type: ignore[misc]
+    """Keep a model's terms, and let its coefficients follow the plant from occasional references.
+
+    Parameters
+    ----------
+    model
+        A fitted polynomial or ridge model, or its estimator. It is not changed.
+    coverage
+        The share of values that the bands are to hold, from 0.5 to 0.999.
+
+    Attributes
+    ----------
+    model_
+        The plain tracker, which `fewterms.save` and `fewterms.export` take too.
+    """
+
+    def __init__(self, model: Any, coverage: float = COVERAGE) -> None:
+        self.model = model
+        self.coverage = coverage
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(self.model, self.coverage)  # a clone of the model would be unfitted
+
+    def fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
+        """Learn the drift and the noise from a history in time order, such as the training rows.
+
+        ``y`` is NaN where no reference was measured. With a source it may be a column's name, and
+        is by default the target's. Rows are read here, in order, even with a ``client``.
+        """
+        formula = trackable(self.model)
+        self.model_ = fit_tracker(formula, formula.open(X, client), y, self.coverage)
+        return self
+
+    def track(self, X: Any, y: Any = None, state: TrackerState | None = None) -> Tracked:
+        """Each row's ``prediction``, ``lower`` and ``upper``, from earlier references alone.
+
+        It goes on from ``state``, by default the end of the history, and changes neither that nor
+        the tracker. Pass the result's ``state`` with the next rows.
+        """
+        check_is_fitted(self)
+        return self.model_.track(X, y, state)

@@ -1,0 +1,136 @@
+"""Learn how a plant drifts from a history of any length, and bring the filter up to its end."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.checks import check_number
+from fewterms.data.blocks import Block, Selection, stacked
+from fewterms.errors import InputError
+from fewterms.models.assessment import Region
+from fewterms.models.equation import Equation
+from fewterms.models.files import fitted_model
+from fewterms.models.formula import Formula
+from fewterms.models.tracker import Frozen, TrackerModel, terms_and_prediction, with_references
+from fewterms.solvers.kalman.learning import Directions, assume, learn
+from fewterms.solvers.kalman.parts import Belief, Filter
+from fewterms.summaries.table import Table
+from fewterms.threads import serial_blas
+
+COVERAGE = 0.95
+MIN_REFERENCES = 10
+MAX_TERMS = 1000
+_MOST_REFERENCES = 2**15
+_DIRECTION_ROWS = 2**12
+
+
+def trackable(model: Any) -> Frozen:
+    """The formula of a fitted model or estimator, if a tracker can follow it."""
+    model = fitted_model(model)
+    if not isinstance(model, Formula) or model.lags:
+        what = "lagged" if isinstance(model, Formula) else model.kind
+        raise InputError(
+            f"A {what} model can't be tracked. Pass a polynomial or ridge model without lags."
+        )
+    formula = Frozen.of(model)
+    if (n_terms := max(len(equation.terms) for equation in formula.equations)) > MAX_TERMS:
+        raise InputError(
+            f"The model's {n_terms:,} terms are over a tracker's limit of {MAX_TERMS:,}. "
+            "Fit it on fewer inputs."
+        )
+    return formula
+
+
+def check_coverage(coverage: float) -> None:
+    """Refuse a share that a tracker's band can't be held to."""
+    check_number("The coverage", coverage, 0.5, 0.999)
+
+
+def fit_tracker(formula: Frozen, table: Table, y: Any, coverage: float = COVERAGE) -> TrackerModel:
+    """A tracker whose dynamics are learned from the history, and whose state is at its end."""
+    check_coverage(coverage)
+    table, selection = with_references(formula, table, formula.targets if y is None else y)
+    table = table.prepared(selection)
+    with serial_blas():
+        parts = [_learned(formula, k, table, selection) for k in range(len(formula.targets))]
+    filters, beliefs = zip(*parts, strict=True)
+    tracker = TrackerModel(formula, filters, beliefs, float(coverage), 0)
+    state = tracker.resumed(None)
+    for block in tracker.blocks(table, selection):
+        state = tracker.track_block(block, state).state
+    # How it adapted to the history's spacing of references says little about another spacing.
+    beliefs = tuple(Belief(b.mean, b.covariance, np.zeros(len(b.mean))) for b in state.beliefs)
+    return replace(tracker, beliefs=beliefs, n_references=state.n_references)
+
+
+def tracker_without_history(formula: Frozen, coverage: float = COVERAGE) -> TrackerModel:
+    """A tracker from what the model knows of its inputs and errors, with a typical drift."""
+    check_coverage(coverage)
+    assessment, parts = formula.assessment.get(), []
+    X = _typical_inputs(assessment.region)
+    for k, equation in enumerate(formula.equations):
+        spread = float(np.fmax(assessment.held_out_rmse[k], equation.rmse))
+        directions = Directions.of(terms_and_prediction(formula, k, X)[0])
+        parts.append(assume(directions, max(spread, _rounding(equation)), formula.record.n_rows))
+    filters, beliefs = zip(*parts, strict=True)
+    return TrackerModel(formula, filters, beliefs, float(coverage), 0)
+
+
+class _Reservoir:
+    """A random sample of the rows that it is given, however those are split into blocks."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._random = size, np.random.default_rng(0)
+        self._lots, self._blocks = np.empty(0), list[Block]()
+
+    def add(self, block: Block) -> None:
+        self._lots = np.append(self._lots, self._random.random(len(block)))
+        self._blocks.append(block)
+        if len(self._lots) > 2 * self._size:
+            self.sample()
+
+    def sample(self) -> Block:
+        kept = np.sort(np.argsort(self._lots)[: self._size])
+        self._lots, self._blocks = self._lots[kept], [stacked(self._blocks).rows(kept)]
+        return self._blocks[0]
+
+
+def _learned(formula: Frozen, k: int, table: Table, selection: Selection) -> tuple[Filter, Belief]:
+    equation, count = formula.equations[k], 0
+    needed = [formula.used.index(variable) for variable in equation.variables()]
+    rows, references = _Reservoir(_DIRECTION_ROWS), _Reservoir(_MOST_REFERENCES)
+    n_complete = 0
+    for block in table.blocks(replace(selection, targets=selection.targets[k : k + 1])):
+        missing = block.missing()
+        complete = ~missing[:, needed].any(axis=1)
+        # The filter's clock stands still in incomplete rows.
+        block = replace(block, positions=n_complete + np.cumsum(complete))
+        measured = complete & ~missing[:, -1]
+        rows.add(block.rows(complete))
+        references.add(block.rows(measured))
+        n_complete, count = n_complete + int(complete.sum()), count + int(measured.sum())
+    if count < MIN_REFERENCES:
+        raise InputError(
+            f"The history has {count} rows with the inputs and a reference for "
+            f"{equation.target!r}, and at least {MIN_REFERENCES} are needed. Pass a longer one, "
+            "such as the rows that the model was fitted on."
+        )
+    directions = Directions.of(terms_and_prediction(formula, k, rows.sample().X)[0])
+    sample = references.sample()
+    terms, frozen = terms_and_prediction(formula, k, sample.X)
+    return learn(directions, terms, sample.Y[:, 0] - frozen, sample.positions, _rounding(equation))
+
+
+def _rounding(equation: Equation) -> float:
+    """The least error to reckon with, for a formula that is exact."""
+    size = abs(equation.intercept) + float(np.abs(equation.coefs) @ equation.magnitudes)
+    return max(1e-9 * equation.spread, 1e-13 * size) or 1e-9
+
+
+def _typical_inputs(region: Region) -> Floats:
+    """Normal rows with the region's mean and covariance."""
+    white = np.random.default_rng(0).normal(size=(_DIRECTION_ROWS, len(region.variables)))
+    standard = np.linalg.solve(region.whitening, white.T).T if region.whitening.size else white
+    return region.center + region.scale * standard

@@ -1,0 +1,257 @@
+"""A formula whose coefficients follow the plant, and the state that it carries from call to call."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from html import escape
+from math import isfinite
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.data.blocks import Block, Selection, refuse_infinity
+from fewterms.errors import InputError
+from fewterms.models.equation import Equation
+from fewterms.models.formula import Formula
+from fewterms.models.integrity import expect, expect_numbers
+from fewterms.solvers.kalman.parts import MOST_PACE, N_LEVELS, Belief, Filter
+from fewterms.summaries.table import Table
+
+_STEP = 2**14  # rows between returns to Python
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frozen(Formula):
+    """The formula that a tracker starts from, of whichever kind, with only the terms it uses."""
+
+    kind = "frozen"
+
+    @classmethod
+    def of(cls, model: Formula) -> "Frozen":
+        """The model, less the evidence for it."""
+        parts = {field.name: getattr(model, field.name) for field in fields(Formula)}
+        return cls(**parts | {"equations": tuple(map(_without_zeros, model.equations))})
+
+    def _entries(self) -> Mapping[str, Callable[[], Any]]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class TrackerState:
+    """Where tracking stands, by target. ``tracker`` is the fingerprint of the one it belongs to."""
+
+    kind: ClassVar[str] = "tracker_state"
+
+    tracker: str
+    beliefs: tuple[Belief, ...]
+    n_rows: int = 0
+    n_references: int = 0
+
+    def check(self) -> None:
+        """Raise a ValueError unless the parts fit together."""
+        for belief in self.beliefs:
+            _check_belief(belief)
+
+    def __str__(self) -> str:
+        return f"Tracker state after {self.n_rows:,} rows and {self.n_references:,} references"
+
+    def _repr_html_(self) -> str:
+        return f"<div>{escape(str(self))}</div>"
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """Each row's prediction and band, from earlier references alone, and the state after them."""
+
+    prediction: Floats
+    lower: Floats
+    upper: Floats
+    state: TrackerState
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrackerModel:
+    """A filter for each of the formula's targets, and its belief at the end of the history."""
+
+    kind: ClassVar[str] = "tracker"
+
+    formula: Frozen
+    filters: tuple[Filter, ...]
+    beliefs: tuple[Belief, ...]
+    coverage: float
+    n_references: int
+
+    def check(self) -> None:
+        """Raise a ValueError unless the parts fit together."""
+        self.formula.check()
+        expect(0 < self.coverage < 1 and not self.formula.lags, "settings")
+        parts = zip(self.formula.equations, self.filters, self.beliefs, strict=True)
+        for equation, filter, belief in parts:
+            _check_belief(belief)
+            dynamics, size, n_terms = filter.dynamics, len(belief.mean), len(equation.terms)
+            expect(bool(equation.coefs.all()), "terms")
+            expect_numbers(filter.term_means, (n_terms,), "term means")
+            expect_numbers(filter.basis, ((size - N_LEVELS) * n_terms,), "directions")
+            expect_numbers(dynamics.drift, (size,), "drifts")
+            positive = dynamics.noise > 0 and bool((dynamics.drift >= 0).all())
+            expect(positive and 0 <= dynamics.decay < 1, "dynamics")
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The formula's inputs."""
+        return self.formula.inputs
+
+    @property
+    def selection(self) -> Selection:
+        """What tracking reads: the inputs in use, and the references."""
+        return replace(self.formula.selection, targets=self.formula.targets)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells apart trackers whose states mean different things."""
+        digest = hashlib.sha256()
+        for equation, filter in zip(self.formula.equations, self.filters, strict=True):
+            for numbers in (equation.intercept, equation.coefs, filter.term_means, filter.basis):
+                digest.update(np.asarray(numbers, dtype="<f8").tobytes())
+        return digest.hexdigest()[:16]
+
+    def resumed(self, state: TrackerState | None) -> TrackerState:
+        """The state, if it is this tracker's; for None, the one at the end of the history."""
+        if state is None:
+            return TrackerState(self.fingerprint, self.beliefs)
+        if not isinstance(state, TrackerState):
+            raise InputError(
+                f"A {type(state).__name__} is not a tracker's state. Pass the state of an earlier "
+                "result, or one that was saved from it."
+            )
+        sizes = [[len(belief.mean) for belief in whose.beliefs] for whose in (self, state)]
+        if state.tracker != self.fingerprint or sizes[0] != sizes[1]:
+            raise InputError(
+                "The state belongs to another tracker. Use the same model and history as when it "
+                "was made, or start again without it."
+            )
+        return state
+
+    def track(self, X: Any, y: Any = None, state: TrackerState | None = None) -> Tracked:
+        """Predict each row in turn, and then learn from its reference, unless that is NaN.
+
+        ``y`` holds values or names columns. By default, it is the source's column of the target's
+        name; where there is none, no row has a reference.
+        """
+        state = self.resumed(state)
+        parts = [np.empty((3, 0, len(self.filters)))]
+        for block in self.blocks(*with_references(self.formula, self.formula.open(X), y)):
+            tracked = self.track_block(block, state)
+            parts.append(np.array([tracked.prediction, tracked.lower, tracked.upper]))
+            state = tracked.state
+        joined = np.concatenate(parts, axis=1)
+        prediction, lower, upper = joined[..., 0] if self.formula.flat else joined
+        return Tracked(prediction, lower, upper, state)
+
+    def blocks(self, table: Table, selection: Selection) -> Iterator[Block]:
+        """The rows in order, with NaN for references that the selection doesn't have."""
+        for block in table.blocks(selection):
+            if not selection.targets:
+                block = replace(block, Y=np.full((len(block), len(self.filters)), np.nan))
+            for start in range(0, len(block), _STEP):
+                yield block if len(block) <= _STEP else block.rows(slice(start, start + _STEP))
+
+    def track_block(self, block: Block, state: TrackerState) -> Tracked:
+        """`track` for one of `blocks`, with a column for each target."""
+        from fewterms.solvers.kalman.filter import run
+
+        refuse_infinity(block.X, block.selection.inputs, block.source)
+        refuse_infinity(block.Y, block.selection.targets, block.source)
+        prediction, half_width = np.empty((2, *block.Y.shape))
+        beliefs = list(state.beliefs)
+        for k, filter in enumerate(self.filters):
+            terms, frozen = terms_and_prediction(self.formula, k, block.X)
+            prediction[:, k], half_width[:, k], beliefs[k] = run(
+                filter, beliefs[k], terms, frozen, block.Y[:, k], self.coverage
+            )
+        n_rows = state.n_rows + int((~np.isnan(prediction)).any(axis=1).sum())
+        n_references = state.n_references + int((~np.isnan(block.Y + prediction)).sum())
+        state = TrackerState(state.tracker, tuple(beliefs), n_rows, n_references)
+        return Tracked(prediction, prediction - half_width, prediction + half_width, state)
+
+    def equations(self, state: TrackerState | None = None) -> tuple[Equation, ...]:
+        """The equations with the coefficients of this state, less the passing disturbance."""
+        moved = []
+        parts = zip(self.formula.equations, self.filters, self.resumed(state).beliefs, strict=True)
+        for equation, filter, belief in parts:
+            along = belief.mean[N_LEVELS:]
+            change = along @ filter.basis.reshape(len(along), len(equation.terms))
+            intercept = float(equation.intercept + belief.mean[1] - change @ filter.term_means)
+            moved.append(replace(equation, coefs=equation.coefs + change, intercept=intercept))
+        return tuple(moved)
+
+    def __str__(self) -> str:
+        return "\n".join(equation.text(self.inputs) for equation in self.equations())
+
+    def __repr__(self) -> str:
+        return f"<tracker: {self}>"
+
+    def _repr_html_(self) -> str:
+        lines = (f"<p><code>{escape(line)}</code></p>" for line in str(self).splitlines())
+        about = f"Tracker after {self.n_references:,} references, with {self.coverage:.0%} bands"
+        return f"<div><b>{about}</b>{''.join(lines)}</div>"
+
+
+def terms_and_prediction(formula: Formula, k: int, X: Floats) -> tuple[Floats, Floats]:
+    """Target k's terms, ``(n_rows, n_terms)``, and their sum, whose bits no other row affects."""
+    equation = formula.equations[k]
+    with np.errstate(all="ignore"):
+        terms, prediction = equation.term_values(X, formula.used), np.zeros(len(X))
+        for coef, values in zip(equation.coefs, terms, strict=True):
+            prediction += coef * values
+    return terms.T, prediction + equation.intercept
+
+
+def with_references(formula: Formula, table: Table, y: Any) -> tuple[Table, Selection]:
+    """The table with ``y`` in it, and the selection of the formula's inputs and references."""
+    from fewterms.data.memory import as_numbers
+    from fewterms.data.names import plain
+
+    if y is None:
+        present = set(map(plain, table.names()))
+        y = formula.targets if any(plain(name) in present for name in formula.targets) else ()
+    names = [y] if isinstance(y, str) else y
+    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        values = as_numbers(y, "y")
+        values = values[:, None] if values.ndim == 1 else values
+        if values.shape[1:] != (len(formula.targets),):
+            raise _mismatch(formula, f"the shape {values.shape}")
+        names = [f"y ({target})" for target in formula.targets]
+        table = table.beside(dict(zip(names, values.T, strict=True)))
+    elif len(names) not in (0, len(formula.targets)):
+        raise _mismatch(formula, f"{len(names)} names")
+    return table, replace(formula.selection, targets=tuple(names))
+
+
+def _mismatch(formula: Formula, what: str) -> InputError:
+    return InputError(
+        f"y has {what}, and the model has {len(formula.targets)} target(s). Pass a column for "
+        "each, with NaN where no reference was measured."
+    )
+
+
+def _without_zeros(equation: Equation) -> Equation:
+    kept = np.flatnonzero(equation.coefs)
+    return replace(
+        equation,
+        terms=tuple(equation.terms[i] for i in kept),
+        coefs=equation.coefs[kept],
+        standard_errors=equation.standard_errors[[0, *(kept + 1)]],
+        magnitudes=equation.magnitudes[kept],
+    )
+
+
+def _check_belief(belief: Belief) -> None:
+    size = max(len(belief.mean), N_LEVELS)
+    expect_numbers(belief.mean, (size,), "means")
+    expect_numbers(belief.trend, (size,), "trends")
+    expect_numbers(belief.covariance, (size, size), "covariances")
+    positive = belief.scale > 0 and belief.width > 0 and belief.least >= 0
+    expect(positive and isfinite(belief.streak) and 0 <= belief.pace <= MOST_PACE, "adaptations")

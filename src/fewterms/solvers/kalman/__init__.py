@@ -1,0 +1,1 @@
+"""A robust Kalman filter for drifting coefficients, and the learning of its settings."""

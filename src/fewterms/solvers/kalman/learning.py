@@ -1,0 +1,111 @@
+"""Learn a filter's dynamics: maximise the likelihood of the references, under a weak prior.
+
+The six unknowns are the passing disturbance's variance and duration, the drift of the constant,
+that of the coefficients, how far the latter favours directions in which the terms vary most, and
+the noise. A history with a reference in every row would teach only how to predict one row ahead.
+So its references are dealt at random into several series, whose gaps are short and long, and the
+likelihoods of those are multiplied.
+"""
+
+from dataclasses import dataclass
+from math import exp, expm1
+
+import numpy as np
+
+from fewterms.arrays import Floats, Ints
+from fewterms.solvers.kalman.filter import deviance
+from fewterms.solvers.kalman.parts import N_LEVELS, Belief, Dynamics, Filter
+
+MOST_DIRECTIONS = 48
+SERIES_LENGTH = 1000  # references
+_MOST_SERIES = 8
+
+# Logarithms, in units of the errors' variance and the mean gap, and last the exponent.
+_PRIOR = np.array([*np.log([0.3, 0.5, 5e-3, 2e-3, 0.3]), 0.15])
+_PRIOR_SPREAD = np.array([3.0, 2.0, 3.0, 3.0, 3.0, 0.3])
+_BOUNDS = [(-20, 3), (-4, 4), (-25, 3), (-25, 3), (-20, 3), (0, 1)]
+# A plant that stood still in the history may move later: the least drift in a gap, over the noise.
+_LEAST_DRIFT = 1e-4
+
+
+@dataclass(frozen=True)
+class Directions:
+    """The terms' principal components, and the ``variances`` along them before they are scaled."""
+
+    term_means: Floats
+    basis: Floats
+    variances: Floats
+
+    @classmethod
+    def of(cls, terms: Floats) -> "Directions":
+        """Of complete rows, ``(n_rows, n_terms)``."""
+        means, spreads = terms.mean(axis=0), terms.std(axis=0)
+        spreads = np.where(spreads > 1e-14 * np.abs(means), spreads, np.inf)
+        standard = (terms - means) / spreads / np.sqrt(len(terms))
+        _, values, vectors = np.linalg.svd(np.linalg.qr(standard, mode="r"), full_matrices=False)
+        kept = np.flatnonzero(values > 1e-9)[:MOST_DIRECTIONS]
+        return cls(means, vectors[kept] / values[kept, None] / spreads, values[kept] ** 2)
+
+    def features(self, terms: Floats) -> Floats:
+        """z for each row."""
+        along = (terms - self.term_means) @ self.basis.T
+        return np.hstack([np.ones((len(terms), N_LEVELS)), along])
+
+
+def assume(directions: Directions, spread: float, n_rows: int) -> tuple[Filter, Belief]:
+    """The prior's filter, for a formula that was fitted to ``n_rows`` with errors of this size."""
+    dynamics = _dynamics(_PRIOR, directions, spread, max(n_rows / SERIES_LENGTH, 1))
+    start = _start(directions, spread, 0.0)
+    start[N_LEVELS:] /= 10 * len(start)
+    return _assembled(directions, dynamics, start)
+
+
+def learn(
+    directions: Directions, terms: Floats, errors: Floats, positions: Ints, least_spread: float
+) -> tuple[Filter, Belief]:
+    """The filter for a formula's errors at these ascending rows, and its belief before them."""
+    from scipy.optimize import minimize
+
+    offset = float(np.median(errors))
+    # The standard deviation, if the errors are normal, and nearly so if a few are gross.
+    spread = max(float(np.quantile(np.abs(errors - offset), 0.9)) / 1.645, least_spread)
+    n_series = max(round(len(errors) / SERIES_LENGTH), 1)
+    dealt = np.random.default_rng(0).integers(n_series, size=len(errors))
+    series = [
+        (directions.features(terms[rows]), errors[rows], np.diff(positions[rows], prepend=first))
+        for rows in (np.flatnonzero(dealt == i) for i in range(min(n_series, _MOST_SERIES)))
+        for first in [float(positions[rows[0]])]
+    ]
+    gap = float(positions[-1] - positions[0] + 1) * n_series / len(errors)
+    start, count = _start(directions, spread, offset), sum(len(part[1]) for part in series)
+
+    def objective(unknowns: Floats) -> float:
+        dynamics = _dynamics(unknowns, directions, spread, gap)
+        total = sum(deviance(dynamics, start, *part) for part in series)
+        total += np.square((unknowns - _PRIOR) / _PRIOR_SPREAD).sum()
+        return float(total / count - 2 * np.log(spread))
+
+    options = {"maxfun": 300, "eps": 1e-5, "ftol": 1e-5}
+    best = minimize(objective, _PRIOR, method="L-BFGS-B", bounds=_BOUNDS, options=options).x
+    return _assembled(directions, _dynamics(best, directions, spread, gap), start)
+
+
+def _dynamics(unknowns: Floats, directions: Directions, spread: float, gap: float) -> Dynamics:
+    passing, _, level, slopes, noise = (np.exp(unknowns[:5]) * spread**2).tolist()
+    duration, least = exp(unknowns[1]) * gap, _LEAST_DRIFT * (passing + noise)
+    shares = directions.variances ** unknowns[5]
+    lasting = np.append(level + least, (slopes + least) * shares / shares.sum()) / gap
+    return Dynamics(np.append(-passing * expm1(-2 / duration), lasting), exp(-1 / duration), noise)
+
+
+def _start(directions: Directions, spread: float, offset: float) -> Floats:
+    """Wide variances of b, so that it doesn't matter that the formula was fitted to these rows."""
+    start = np.full(N_LEVELS + len(directions.basis), spread**2)
+    start[:N_LEVELS] = 0.3 * spread**2, spread**2 + offset**2
+    return start
+
+
+def _assembled(directions: Directions, dynamics: Dynamics, start: Floats) -> tuple[Filter, Belief]:
+    zeros = np.zeros(len(start))
+    filter = Filter(directions.term_means, directions.basis.ravel(), dynamics)
+    return filter, Belief(zeros, np.diag(start), zeros)

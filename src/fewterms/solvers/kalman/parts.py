@@ -1,0 +1,62 @@
+"""The filter's model of a plant, and what it remembers. With a formula f and its terms t(x):
+
+    y = f(x) + z . b + noise,        z = (1, 1, basis @ (t(x) - term_means))
+
+``b[0]`` is a passing disturbance, which decays from row to row. ``b[1]`` moves the constant, and
+the rest of b moves the terms' coefficients, along directions that are orthonormal on the history.
+Each of these takes a random walk.
+"""
+
+from dataclasses import dataclass
+
+from fewterms.arrays import Floats
+
+N_LEVELS = 2  # entries of z that are always 1
+
+OUTLIER = 3.0  # standard deviations, beyond which a reference counts less the further it is out
+STREAK = 3  # outliers in a row that show a change in the plant
+SCALE_RATE, LEAST_SCALE = 0.03, 1e-4
+WIDTH_RATE, WIDTH_RANGE = 0.08, 2.0
+TREND_MEMORY, PACE_RATE, PACE_MEMORY, MOST_PACE = 0.9, 0.1, 0.99, 12.0
+NEGLIGIBLE = 1e-280  # decayed numbers become zero here, as subnormal ones are slow
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """How b moves: ``drift`` is the variance that a row adds to each of its entries.
+
+    ``decay`` is the share of ``b[0]`` that is left after a row, and ``noise`` is a variance.
+    """
+
+    drift: Floats
+    decay: float
+    noise: float
+
+
+@dataclass(frozen=True)
+class Filter:
+    """All that stays fixed while one target is tracked. ``basis`` is flattened by rows."""
+
+    term_means: Floats
+    basis: Floats
+    dynamics: Dynamics
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The mean and covariance of b, and how the filter has adapted to its recent errors.
+
+    ``trend`` sums the recent moves of the mean. Errors that keep pointing along it show that the
+    filter lags, and raise ``pace``, the logarithm of a factor on the drift. ``scale`` is the
+    recent squared error over the predicted one. ``width`` widens the band after a miss and narrows
+    it after a hit. ``streak`` counts outliers in a row, whose least squared error is ``least``.
+    """
+
+    mean: Floats
+    covariance: Floats
+    trend: Floats
+    pace: float = 0.0
+    scale: float = 1.0
+    width: float = 1.0
+    streak: float = 0.0
+    least: float = 0.0
