@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.data.blocks import Block
 from fewterms.summaries.envelope import Bins, Envelope, stamps_at
-from fewterms.summaries.survey import spread_positions
 
 MEASURED, PREDICTED, RESIDUAL = range(3)  # the series of a comparison's envelope
 
 _N_SAMPLED = 4000
 _N_WORST = 50
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples, wrapping around, scatter most evenly
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,18 @@ class Points:
         return Points(self.positions[kept], self.measured[kept], self.predicted[kept])
 
     def worst(self) -> "Points":
-        """Those with the largest errors, the largest first, and of equal ones the earliest."""
-        errors = np.abs(self.measured - self.predicted)
-        floor = np.partition(errors, -_N_WORST)[-_N_WORST] if len(errors) > _N_WORST else 0.0
-        large = np.flatnonzero(errors >= floor)
-        return self.rows(large[np.lexsort((self.positions[large], -errors[large]))[:_N_WORST]])
+        """Those with the largest errors, the largest first."""
+        return self._lowest(-np.abs(self.measured - self.predicted), _N_WORST)
+
+    def sample(self) -> "Points":
+        """An even sample, which depends on the positions alone and so on no partitioning."""
+        return self._lowest(self.positions.astype(np.uint64) * _GOLDEN, _N_SAMPLED)
+
+    def _lowest(self, keys: Any, count: int) -> "Points":
+        low = np.arange(len(keys))
+        if len(keys) > count:
+            low = np.flatnonzero(keys <= np.partition(keys, count)[count])
+        return self.rows(low[np.lexsort((self.positions[low], keys[low]))[:count]])
 
 
 @dataclass(frozen=True)
@@ -69,22 +77,20 @@ class Comparison:
             len(known),
             float(np.square(series[known, RESIDUAL]).sum()),
             Envelope.of(bins, block.positions, series, bins.stamps(block)),
-            points.rows(sampled(points.positions, bins)),
+            points.sample(),
             worst,
             stamps_at(block, np.searchsorted(block.positions, worst.positions)),
         )
 
     def __add__(self, other: "Comparison") -> "Comparison":
-        worst, stamps = (
-            (self.worst + other.worst).worst(),
-            {**self.worst_stamps, **other.worst_stamps},
-        )
+        worst = (self.worst + other.worst).worst()
+        stamps = {**self.worst_stamps, **other.worst_stamps}
         return Comparison(
             self.target,
             self.n_rows + other.n_rows,
             self.squares + other.squares,
             self.envelope + other.envelope,
-            self.sample + other.sample,
+            (self.sample + other.sample).sample(),
             worst,
             {row: stamps[row] for row in worst.positions.tolist() if row in stamps},
         )
@@ -93,12 +99,3 @@ class Comparison:
     def rmse(self) -> float:
         """The root of the mean squared error."""
         return float(np.sqrt(self.squares / self.n_rows))
-
-
-def sampled(positions: Ints, bins: Bins) -> Ints:
-    """Which of these ascending positions belong to a sample that is spread over the table."""
-    wanted = spread_positions(bins.n_rows, _N_SAMPLED, seed=0)
-    if not len(positions):
-        return positions
-    found = np.searchsorted(positions, wanted).clip(max=len(positions) - 1)
-    return found[positions[found] == wanted]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -88,6 +88,12 @@ def multiples(count: int, columns: int, height: float, **options: Any) -> tuple[
     return figure, grid[:count]
 
 
+def tint(color: str, strength: float) -> tuple[float, float, float]:
+    """The colour mixed with white, which unlike a transparent one doesn't darken on overlap."""
+    red, green, blue = (1 - strength * (1 - part) for part in to_rgb(color))
+    return red, green, blue
+
+
 def title(axes: Axes, name: object) -> None:
     """Head a panel with a user's name."""
     axes.set_title(literal(name, 22), fontsize=TEXT_SIZE, color=INK, fontweight="bold")
@@ -122,21 +128,20 @@ def log_scale(axes: Axes, which: str) -> None:
     )
 
 
-def heat_map(
-    axes: Axes, cells: Floats, extent: tuple[float, float, float, float], label: str
-) -> None:
+def heat_map(axes: Axes, cells: Floats, extent: tuple[float, float, float, float]) -> None:
     """Signed values, from orange through white to blue, with their scale beside them."""
-    limit = float(np.abs(cells).max()) or 1.0
+    sizes = np.abs(cells[cells != 0])  # a few extreme cells mustn't bleach the others
+    limit = float(np.quantile(sizes, 0.99, method="higher")) if len(sizes) else 1.0
     image = axes.imshow(
         cells, _SIGNED, vmin=-limit, vmax=limit, extent=extent, aspect="auto", interpolation="none"
     )
     axes.grid(False)
     axes.spines[:].set(visible=True, color=GREY)
-    scale = axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)))
+    ends = "both" if (sizes > limit).any() else "neither"
+    scale = axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), extend=ends)
     scale.ax.spines[:].set_visible(False)
     scale.ax.tick_params(labelsize=TEXT_SIZE, labelcolor=INK, color=GREY)
     scale.ax.yaxis.get_offset_text().set(fontsize=TEXT_SIZE, ha="left")
-    scale.set_label(label, fontsize=TEXT_SIZE, color=INK)
 
 
 def ranked_bars(names: Sequence[str], shares: Floats, most: int = 10) -> Figure:
@@ -151,13 +156,12 @@ def ranked_bars(names: Sequence[str], shares: Floats, most: int = 10) -> Figure:
     depths = np.cumsum([gap + 0.15 * len(lines) for lines in labels])  # in inches from the top
     height = float(max(depths, default=gap))
     figure, (axes,) = panels(NARROW, height + 0.1)
-    full = max((size for _, size, _ in bars), default=0) or 1
     text: dict[str, Any] = {"fontsize": TEXT_SIZE, "color": INK, "va": "bottom", "in_layout": False}
     for depth, lines, (_, size, color) in zip(depths - gap / 2, labels, bars, strict=True):
-        axes.barh(depth, [full, size], height=gap / 2, color=[FAINT, color])
+        axes.barh(depth, [1, size], height=gap / 2, color=[FAINT, color])
         axes.text(0, depth - gap / 4 - 0.01, "\n".join(lines), **text)
-        axes.text(full, depth - gap / 4 - 0.01, f"{size:.1%}", ha="right", **text)
-    axes.set(xlim=(0, full), ylim=(height, -0.02))
+        axes.text(1, depth - gap / 4 - 0.01, f"{size:.1%}", ha="right", **text)
+    axes.set(xlim=(0, 1), ylim=(height, -0.02))
     axes.set_axis_off()
     return figure
 

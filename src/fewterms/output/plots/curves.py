@@ -92,7 +92,7 @@ def coefficient_surfaces(model: Any, *, columns: int = 3) -> Figure:
             axes.axhline(0, color=INK, linewidth=0.6)
         else:
             end = plain.duration or 100
-            canvas.heat_map(axes, surface[::-1], (0, end, 0, end), "")
+            canvas.heat_map(axes, surface[::-1], (0, end, 0, end))
         canvas.title(axes, name)
     label = "Coefficient" if plain.flat else f"Target's {_clock_name(plain)}"
     canvas.shared_labels(figure, f"Sensor's {_clock_name(plain)}", label)

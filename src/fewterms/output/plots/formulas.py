@@ -23,12 +23,14 @@ from fewterms.output.plots import canvas, series
 from fewterms.output.plots.canvas import BLUE, GREY, NARROW, ORANGE, panels
 from fewterms.output.plots.opening import model_of, position, stamped, with_targets
 from fewterms.solvers.monomials.terms import Term
-from fewterms.summaries.comparison import Comparison, sampled
+from fewterms.summaries.comparison import Comparison
 from fewterms.summaries.envelope import Bins
+from fewterms.summaries.survey import spread_positions
 from fewterms.summaries.table import Table
 
 KINDS = ("polynomial", "ridge", "group_lasso", "narx")
 
+_N_SAMPLED = 8000  # rows on which terms' shares are measured
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -182,7 +184,7 @@ def _opened(model: Formula, data: Any, client: Any) -> tuple[Table, Selection]:
 def _tried(model: Formula, targets: list[int], bins: Bins, block: Block) -> _Trials:
     refuse_infinity(block.Y, block.selection.targets, block.source)
     predicted = model.predict_block(block)
-    X = block.X[sampled(block.positions, bins)]
+    X = block.at(spread_positions(bins.n_rows, _N_SAMPLED, 0)).X
     # Terms are measured from their values at the inputs' centre, so that offsets cost no digits.
     X = np.vstack([model.assessment.get().region.center, X[~np.isnan(X).any(axis=1)]])
     tried = []

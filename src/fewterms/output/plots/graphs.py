@@ -15,7 +15,6 @@ from fewterms.errors import InputError
 from fewterms.models.graph import GraphModel
 from fewterms.models.kronecker import KroneckerModel
 from fewterms.models.network import Network
-from fewterms.models.runs import Runs, read_runs
 from fewterms.output.plots import canvas, series
 from fewterms.output.plots.canvas import (
     BLUE,
@@ -110,7 +109,7 @@ def _label_around(axes: Axes, names: list[str], angles: Floats) -> None:
     """Names along the spokes of the unit circle, with just enough room around it for them."""
     font = TEXT_SIZE if len(names) < 36 else TEXT_SIZE - 1
     labels = [
-        "\n".join(canvas.wrapped(n, 16)) if len(names) <= 16 else literal(n, 16) for n in names
+        "\n".join(canvas.wrapped(n, 19)) if len(names) <= 16 else literal(n, 16) for n in names
     ]
     for angle, label in zip(angles, labels, strict=True):
         left = bool(np.cos(angle) < -1e-9)
@@ -140,16 +139,15 @@ def draw_matrix(graph: Network) -> Figure:
     cells = np.zeros((-(-size // width),) * 2)
     places, firsts = np.unique(pairs // width, axis=0, return_index=True)
     cells[places[:, 0], places[:, 1]] = cells[places[:, 1], places[:, 0]] = strengths[firsts]
-    figure, (axes,) = panels(NARROW, NARROW if size <= 20 else 3.5)
+    labels = [f"{literal(name, 26)}  {i}" for i, name in enumerate(graph.names[:15])]
+    named = size <= len(labels) and graph.names != tuple(map(str, range(size)))
+    figure, (axes,) = panels(NARROW, 3.0 if named else 3.5)
     edge = len(cells) * width - 0.5
-    canvas.heat_map(axes, cells, (-0.5, edge, edge, -0.5), "Partial correlation")
-    if size <= 20:
-        labels = [literal(name, 17) for name in graph.names]
+    canvas.heat_map(axes, cells, (-0.5, edge, edge, -0.5))
+    axes.locator_params(integer=True)
+    axes.set_xlabel("Position, from 0")
+    if named:
         axes.set_yticks(range(size), labels)
-        axes.set_xticks(range(size), labels, rotation=90 * (max(map(len, labels)) > 2))
-    else:
-        axes.set(xlabel="Position, from 0", ylabel="Position, from 0")
-    axes.set_aspect("equal")
     return figure
 
 
@@ -168,10 +166,7 @@ def _scored(model: GraphModel, bins: Bins, block: Block) -> Envelope:
 def _samples(model: KroneckerModel, data: Any, client: Any) -> Any:
     if getattr(data, "ndim", 0) == 3:
         return data
-    n_points = len(model.cols.names)
-    if not isinstance(data, Runs):
-        data = read_runs(data, sensors=model.inputs, n_points=n_points, runner=Runner(client))
-    return data.curves
+    return model.read(data, Runner(client)).curves
 
 
 def _links(graph: Network) -> tuple[Ints, Floats]:

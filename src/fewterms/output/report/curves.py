@@ -14,10 +14,12 @@ from fewterms.models.curves import CurveErrors, CurveModel
 from fewterms.output.plots import curves as plots
 from fewterms.output.plots import series
 from fewterms.output.report.comparisons import compared, no_spike_lost
-from fewterms.output.report.page import Chart, Grid, Page, Section
+from fewterms.output.report.page import Chart, Grid, Page, Section, Statement, Summand
 from fewterms.output.report.wording import counted, figure, joined, left_out, percent
 from fewterms.summaries.comparison import Comparison
 from fewterms.summaries.envelope import Bins, Envelope
+
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def page(model: CurveModel, data: Any, test: Any, client: Any) -> Page:
@@ -44,7 +46,22 @@ def page(model: CurveModel, data: Any, test: Any, client: Any) -> Page:
         sections.append(_effects(model, fitted))
     unused = [name for name in model.inputs if name not in model.selected]
     sections += [_raw(model, fitted, data, client), left_out(model.record, unused, "run")]
-    return Page(f"Curve model of {model.target}", _finding(model), tiles, sections, (), cautions)
+    title = f"Curve model of {model.target}"
+    return Page(title, _finding(model), tiles, sections, [_statement(model)], cautions)
+
+
+def _statement(model: CurveModel) -> Statement:
+    at, both = ("", "(s)") if model.flat else ("(t)", "(s, t)")
+    names = plots.leading(model)
+    summands = [Summand("", f"mean{at}", ())]
+    summands += [
+        Summand("+", f"∫ β{str(i).translate(_LOWERED)}{both}", [(f"Δ{name}(s) ds", 1)])
+        for i, name in enumerate(names[: plots.MOST_EFFECTS], 1)
+    ]
+    note = "Δ is a sensor's departure from its mean run, and each β is plotted below."
+    return Statement(
+        model.target + at, summands, len(names[plots.MOST_EFFECTS :]), None, note * bool(names)
+    )
 
 
 def _finding(model: CurveModel) -> str:
@@ -52,8 +69,9 @@ def _finding(model: CurveModel) -> str:
     if not model.effects or explained <= 0:
         return f"No sensor predicts {model.target} on held-out runs better than its mean does."
     names = plots.leading(model)
+    verb = "explains" if len(names) == 1 else "explain"
     return (
-        f"Of {counted(len(model.inputs), 'sensor')}, {joined(names)} explain{'s' * (len(names) == 1)} "
+        f"Of {counted(len(model.inputs), 'sensor')}, {joined(names)} {verb} "
         f"{percent(explained)} of how {model.target} varies between held-out runs."
     )
 
@@ -61,7 +79,7 @@ def _finding(model: CurveModel) -> str:
 def _ranking(model: CurveModel) -> Section:
     parts: list[Chart | Grid] = []
     if model.effects:
-        caption = "Each selected sensor's share of what all of them add to the prediction."
+        caption = "Each selected sensor's share of the prediction."
         parts.append(Chart("Sensor ranking", caption, plots.sensor_ranking(model)))
     rows = ([name, percent(share), f"{often:.0%}"] for name, share, often in model.ranking)
     caption = "A sensor that every fold of the runs selects is a safe choice."
@@ -113,6 +131,7 @@ def _effects(model: CurveModel, errors: CurveErrors) -> Section:
             surfaces,
             lambda columns: plots.coefficient_surfaces(model, columns=columns),
             3,
+            1,
         ),
         _chart(
             "Each sensor's contribution against the target",

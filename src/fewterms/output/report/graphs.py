@@ -72,7 +72,7 @@ def _network(graph: Network) -> Section:
         rows = ([a, b, f"{strength:+.3f}"] for a, b, strength in graph.edges(10))
         header = ["Sensor", "Sensor", "Strength"]
         parts += [
-            Chart("All pairs", "White pairs have no direct link.", plots.draw_matrix(graph)),
+            Chart("All pairs", "Partial correlations; white is none.", plots.draw_matrix(graph)),
             Grid.of("The strongest links", "Partial correlations, from -1 to 1.", header, rows, 2),
         ]
         degrees = np.bincount([*graph.first, *graph.second])
@@ -84,7 +84,8 @@ def _network(graph: Network) -> Section:
 
 def _times(graph: Network) -> Section:
     apart = np.subtract(graph.second, graph.first)
-    text = f"Within a run, the {counted(len(graph.names), 'point')} in time have {counted(graph.n_edges, 'direct link')}."
+    moments, links = counted(len(graph.names), "moment"), counted(graph.n_edges, "direct link")
+    text = f"Among the {moments} of a run, the data shows {links}."
     if not graph.n_edges:
         return Section("How moments in a run are linked", text)
     text += f" {percent(float(np.mean(apart == 1)))} of them are between neighbours."

@@ -78,6 +78,7 @@ class Statement:
     summands: Sequence[Summand]
     n_more: int
     text: str | None
+    note: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import warnings
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +17,8 @@ from PIL import Image
 from fewterms import __version__
 from fewterms.output.plots.canvas import NARROW
 from fewterms.output.report.page import Chart, Page
+
+MOST_BYTES = 2_000_000
 
 # Text stays text, so that the browser's fonts draw any script; the salt makes the file repeatable.
 _STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "fewterms"}]
@@ -34,6 +36,7 @@ class _Picture:
 
     url: str
     phone_url: str | None
+    wide: bool
 
 
 @contextmanager
@@ -54,8 +57,18 @@ def html(page: Page) -> bytes:
         lstrip_blocks=True,
     )
     template = environment.get_template("page.html")
-    text = template.render(page=page, picture=_picture, version=__version__)
-    return text.encode(errors="replace")
+    parts = [part for section in page.sections for part in section.parts]
+    pictures = {part: _picture(part) for part in parts if isinstance(part, Chart)}
+
+    def filled() -> bytes:
+        text = template.render(page=page, pictures=pictures, version=__version__)
+        return text.encode(errors="replace")
+
+    if len(content := filled()) < MOST_BYTES:
+        return content
+    # Only a crowded page gets here. A phone then shows the wide pictures, scaled down.
+    pictures = {chart: replace(picture, phone_url=None) for chart, picture in pictures.items()}
+    return filled()
 
 
 def _picture(chart: Chart) -> _Picture:
@@ -63,7 +76,7 @@ def _picture(chart: Chart) -> _Picture:
     if phone is None and chart.figure.get_figwidth() > NARROW:
         phone = chart.figure
         phone.set_figwidth(NARROW)
-    return _Picture(url, phone and _url(phone))
+    return _Picture(url, phone and _url(phone), wide=phone is not None)
 
 
 def _url(figure: Figure) -> str:

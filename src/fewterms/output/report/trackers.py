@@ -64,7 +64,7 @@ def _tracking(model: TrackerModel, pursuit: Pursuit, where: str) -> Section:
     tracked = pursuit.tracked
     text = (
         "Each row is predicted from earlier references alone. At "
-        f"{counted(tracked.n_rows, 'reference')} the typical error (RMSE) is {figure(tracked.rmse)}, "
+        f"{counted(tracked.n_rows, 'reference')} the typical error is {figure(tracked.rmse)}, "
         f"where the frozen formula has {figure(pursuit.frozen.rmse)}, and the "
         f"{model.coverage * 100:g}% band covers {percent(_coverage(pursuit))}."
     )

@@ -22,7 +22,7 @@ def percent(share: float) -> str:
         return f"{share:.0%}"
     if 0 < share < 0.0005:
         return "<0.1%"
-    return f"{floor(share * 1000) / 10:.1f}%" if 0.999 < share < 1 else f"{share:.1%}"
+    return f"{floor(share * 10_000) / 100:g}%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
 def counted(count: int, noun: str) -> str:
