@@ -130,8 +130,8 @@ def _caution(sensors: tuple[str, ...], held_out: list[HeldOut], rate: float) -> 
     n_rows = len(held_out[0].residuals)
     if n_rows * rate < 1:
         warn(
-            f"{n_rows:,} healthy rows are too few to confirm a false alarm rate of {rate:g}, so the "
-            f"limits assume Gaussian noise. Pass {1 / rate:,.0f} rows at the least."
+            f"{n_rows:,} healthy rows are too few to confirm a false alarm rate of {rate:g}, so "
+            f"the limits assume Gaussian noise. Pass {1 / rate:,.0f} rows at the least."
         )
     glitches = [
         name

@@ -1,10 +1,11 @@
 """One sensor's relation to the others and the past, and how it does on held-out stretches."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from fewterms.arrays import Floats
+from fewterms.arrays import EPSILON, Floats
 from fewterms.data.blocks import Block, Selection
 from fewterms.fitting.design import Design
 from fewterms.fitting.expansion import Expansion
@@ -14,6 +15,10 @@ from fewterms.fitting.polynomial import final_fit, find_terms
 from fewterms.fitting.sampling import Sampler
 from fewterms.models.equation import Equation
 from fewterms.solvers.alarms.limits import N_STRETCHES, HeldOut
+from fewterms.solvers.monomials.frame import Frame
+from fewterms.solvers.monomials.proposals import Reach, propose
+from fewterms.solvers.monomials.rounds import select
+from fewterms.solvers.monomials.search import FIRST_ROWS
 from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.solvers.monomials.terms import evaluate, renumbered, variables_of
 from fewterms.summaries.survey import Surveyor, stretch_ends
@@ -29,19 +34,18 @@ def fit_relation(
     rows: Block, target: int, complete: float, settings: PolynomialSettings
 ) -> tuple[Equation, HeldOut]:
     """The relation for column ``target`` of rows, of which a share is ``complete``."""
-    y = rows.X[:, target]
-    low, high, n_variables = float(np.nanmin(y)), float(np.nanmax(y)), rows.X.shape[1]
-    if high - low <= 1e-3 * _ROUNDING * abs(high) or n_variables == 1:
-        level, none = low if low == high else float(np.nanmean(y)), np.empty(0)
-        spread = float(np.nanstd(y - level))
-        errors, centers = np.array([np.nan]), np.zeros(n_variables)
-        equation = Equation("", (), none, level, centers, errors, none, spread, spread)
-        residuals = y - level
+    y, n_variables = rows.X[:, target], rows.X.shape[1]
+    low, high = float(np.nanmin(y)), float(np.nanmax(y))
+    if high - low <= 16 * EPSILON * abs(high) or n_variables == 1:
+        equation = _level(low if low == high else float(np.nanmean(y)), y, n_variables)
+        residuals = y - equation.intercept
     else:
-        equation = _searched(rows.X, target, complete, replace(settings, degree=1))
-        residuals = _held_out(rows, target, equation)
-        if settings.degree > 1 and equation.rmse > _rounding(equation):
-            curved = _searched(rows.X, target, complete, settings)
+        names = list(map(str, range(n_variables)))
+        selection = Selection((*names[:target], *names[target + 1 :]), (names[target],))
+        design = Design(Table.open(rows.X, None, names).counted(), selection)
+        candidates = [_placed(e, target) for e in _candidates(design, complete, settings)]
+        equation, residuals = candidates[0], _held_out(rows, target, candidates[0])
+        for curved in candidates[1:]:
             errors = _held_out(rows, target, curved)
             if np.nanmean(errors**2) < _CURVED**2 * np.nanmean(residuals**2):
                 equation, residuals = curved, errors
@@ -49,15 +53,39 @@ def fit_relation(
     return replace(equation, target=rows.selection.inputs[target]), held_out
 
 
-def _searched(X: Floats, target: int, complete: float, settings: PolynomialSettings) -> Equation:
-    """The polynomial in the other columns, with its variables numbered as X's columns are."""
-    names = list(map(str, range(X.shape[1])))
-    selection = Selection((*names[:target], *names[target + 1 :]), (names[target],))
-    design = Design(Table.open(X, None, names).counted(), selection)
-    sampler = Sampler(design, settings, max(complete, 0.5))
-    if complete < 0.5:
-        sampler.needed = []
-    equation = final_fit(design, sampler, find_terms(sampler, settings), settings)[1].equation
+def _level(level: float, y: Floats, n_variables: int) -> Equation:
+    """The relation of a sensor that is constant, or has nothing to depend on."""
+    spread, none = float(np.nanstd(y - level)), np.empty(0)
+    centers, errors = np.zeros(n_variables), np.array([np.nan])
+    return Equation("", (), none, level, centers, errors, none, spread, spread)
+
+
+def _candidates(
+    design: Design, complete: float, settings: PolynomialSettings
+) -> Iterator[Equation]:
+    """The linear relation, and one of the full degree if a first round finds products that help."""
+    for stage in (replace(settings, degree=1), settings)[: settings.degree]:
+        sampler = Sampler(design, stage, max(complete, 0.5))
+        if complete < 0.5:
+            sampler.needed = []
+        if stage.degree == 1:
+            linear = final_fit(design, sampler, find_terms(sampler, stage), stage)[1].equation
+            yield linear
+        elif _bends(sampler, linear):
+            yield final_fit(design, sampler, find_terms(sampler, stage), stage)[1].equation
+
+
+def _bends(sampler: Sampler, linear: Equation) -> bool:
+    if linear.rmse <= _rounding(linear):
+        return False
+    rows = sampler.draw(2 * FIRST_ROWS)
+    fit = Frame(rows, rows.mean).fit(linear.terms)
+    better = select(fit, propose(fit, Reach.SCAN), len(fit.terms) + 4)
+    return any(len(term) > 1 for term in better.terms) and better.rss < _CURVED * fit.rss
+
+
+def _placed(equation: Equation, target: int) -> Equation:
+    """An equation in the other columns, with its variables numbered among all columns."""
     terms = tuple(tuple(v + (v >= target) for v in term) for term in equation.terms)
     return replace(equation, terms=terms, centers=np.insert(equation.centers, target, 0.0))
 

@@ -18,7 +18,7 @@ from fewterms.models.equation import Equation
 from fewterms.models.integrity import expect, expect_numbers
 from fewterms.models.record import Record
 from fewterms.models.verdicts import Verdicts
-from fewterms.solvers.alarms.channels import N_CHANNELS
+from fewterms.solvers.alarms.channels import N_CHANNELS, NOISE_CHANNEL
 from fewterms.summaries.table import Table
 from fewterms.summaries.tasks import Runner
 
@@ -160,6 +160,11 @@ class MonitorModel:
     def texts(self) -> dict[str, str]:
         """Each sensor's relation, written out."""
         return {relation.target: relation.text(self.names) for relation in self.relations}
+
+    @property
+    def lasting_limits(self) -> Floats:
+        """By sensor, the smallest residual that is an alarm if it lasts."""
+        return self.limits[:, :NOISE_CHANNEL].min(axis=1)
 
     def _judged(self, block: Block, state: MonitorState, first: bool) -> Verdicts:
         """Verdicts on the rows that follow ``state``, which are the ``first`` of a call or not."""

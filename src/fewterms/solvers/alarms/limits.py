@@ -18,7 +18,7 @@ slow channels may only widen, and single rows get the false alarms that are left
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from fewterms.arrays import Floats
 from fewterms.solvers.alarms.channels import N_CHANNELS, NOISE_CHANNEL, SPANS
@@ -30,8 +30,9 @@ N_STRETCHES = 5
 # 99.8% interval is about +-6.
 _OWN_DRIFT = 5.0
 _PLANT_DRIFT = 7.0
-_WANDERING = 5.0  # how much more for a level that differs between stretches and not within them
-_SPENT = 0.7  # share of the false alarms spent on the held-out rows; new rows bring the rest
+_WANDERING = 3.0  # how much more for a level that differs between stretches and not within them
+_MAGNITUDE_SKEW = 1.0  # of a Gaussian's magnitude; an average keeps sqrt(8 / (9 span)) of it
+_SPENT = 0.6  # share of the false alarms spent on the held-out rows; new rows bring the rest
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,10 @@ def _calibrated(
         noise = channel == NOISE_CHANNEL
         averages = averaged(excess if noise else residuals, span)
         tail = rate / (N_CHANNELS * n_relations * (1 if noise else 2))
-        scatter = -stdtrit(_freedom(averages), tail) * np.sqrt(np.mean(averages**2))
+        quantile = -stdtrit(_freedom(averages), tail)
+        if noise:  # Cornish and Fisher's first correction
+            quantile += _MAGNITUDE_SKEW * np.sqrt(8 / 9 / span) * (ndtri(tail) ** 2 - 1) / 6
+        scatter = quantile * np.sqrt(np.mean(averages**2))
         sizes = averages if noise else np.abs(averages)
         limits[channel] = max(np.hypot(scatter, noise_drift if noise else drift), relation.rounding)
         if rate * len(sizes) >= 16:  # one spiky sensor must not widen the limits of all

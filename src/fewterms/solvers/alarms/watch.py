@@ -17,6 +17,7 @@ import numpy as np
 
 from fewterms.arrays import Bools, Floats, Ints
 from fewterms.solvers.alarms.channels import (
+    MIDDLE_CHANNEL,
     MISSING,
     N_CHANNELS,
     NOISE,
@@ -31,6 +32,7 @@ from fewterms.solvers.compiled import kernel
 _HOLD = 1.2  # limits; the most that an average remembers
 _CLIP = 2.0  # limits of a single row; the most that one row adds, so that a spike isn't a shift
 _UNUSABLE = 2.0  # the score of a missing or stuck sensor, which a clear fault elsewhere outranks
+_ONE_SIDED = 0.6  # a residual whose average is this share of its magnitude has shifted
 _MOST = 1e6  # the highest score
 
 
@@ -183,6 +185,9 @@ def _blame(
             if explained > best * (1 + 1e-9):
                 best, suspect, broken = explained, k, worst
                 cause = NOISE if channel == NOISE_CHANNEL else SHIFT if channel else SPIKE
+    magnitude = free[broken, NOISE_CHANNEL] + typical[broken]
+    if cause == NOISE and abs(free[broken, MIDDLE_CHANNEL]) > _ONE_SIDED * magnitude:
+        cause = SHIFT
     return suspect, broken, cause
 
 

@@ -1,0 +1,73 @@
+"""``fewterms monitor``."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from fewterms.cli.options import Fitting, Inputs, Reading
+
+if TYPE_CHECKING:
+    from fewterms.models.monitor import MonitorModel
+
+
+def monitor(
+    data: Annotated[
+        list[str],
+        Argument(
+            metavar="HEALTHY...",
+            help="Recordings of healthy operation: files, globs, folders or URLs.",
+        ),
+    ],
+    reading: Reading,
+    fitting: Fitting,
+    inputs: Inputs = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="The clock; lags don't reach over its gaps.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        float, Option(metavar="SHARE", help="The share of healthy rows that may be alarms.")
+    ] = 0.01,
+    degree: Annotated[
+        int | None,
+        Option(metavar="N", help="The highest degree. Default: 2, or 1 for many sensors."),
+    ] = None,
+    lags: Annotated[int, Option(metavar="N", help="Use the sensors at t to t-N.")] = 2,
+    max_terms: Annotated[int, Option(metavar="N", help="The most terms in a relation.")] = 12,
+    seed: Annotated[int, Option(metavar="N", help="Decides which rows the search draws.")] = 0,
+) -> None:
+    """Learn how sensors relate when healthy, for alarms that name the sensor."""
+    from fewterms.cli.predict_monitor import sum_up
+    from fewterms.cli.session import column_list, deliver, fitting_session
+    from fewterms.fitting.design import design_of
+    from fewterms.fitting.monitor import MonitorSettings, fit_monitor
+
+    settings = MonitorSettings(false_alarm_rate, degree, lags, max_terms, seed)
+    with fitting_session(data, reading, fitting) as work:
+        table = work.table(data)
+        present = table.names()
+        chosen = None if inputs is None else column_list(inputs, present)
+        design = design_of(table, inputs=chosen, exclude=column_list(fitting.exclude, present))
+        model = fit_monitor(design, settings, time)
+        lines = _summary(model)
+        if fitting.test:
+            lines += ["", "On the test data:", *sum_up(model, work.table(fitting.test))]
+    deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))
+
+
+def _summary(model: "MonitorModel") -> list[str]:
+    from fewterms.cli.printing import number, table
+
+    figures = zip(model.relations, model.limits[:, 0], model.lasting_limits, strict=True)
+    rows = (
+        [r.target, f"{r.r_squared:.4f}", *(number(value, 3) for value in (r.rmse, *limits))]
+        for r, *limits in figures
+    )
+    return [
+        *model.texts.values(),
+        "",
+        *table(["Sensor", "R^2", "RMSE", "Limit, one row", "Limit, lasting"], rows),
+        "",
+        f"Fitted on {model.record.n_rows:,} healthy rows. A sensor that departs from its relation "
+        "by more than a limit is an alarm.",
+        f"The limits aim at {100 * model.false_alarm_rate:g}% of alarms on new healthy rows.",
+    ]
