@@ -20,7 +20,7 @@ from fewterms.models.group_lasso import GroupLassoModel
 from fewterms.summaries.table import Table
 from fewterms.summaries.tasks import Runner
 
-# Coefficients are only as accurate as the root of the gap, and more digits cost little at one alpha.
+# Coefficients are as accurate as the root of the gap, and more digits cost little at one alpha.
 _POLISH, _FINEST = 1e-4, 1e-12
 
 

@@ -116,7 +116,8 @@ class RowSample(Sample):
             Y *= root
         if not np.isfinite(np.vdot(X.ravel("K"), X.ravel("K")) + np.vdot(Y, Y)):
             raise InputError(
-                f"{rows.source} holds numbers too large to square, beyond about 1e150. Rescale them."
+                f"{rows.source} holds numbers too large to square, beyond about 1e150. "
+                "Rescale the column, or mark them as missing."
             )
         return Rows(X, Y), np.concatenate(means)
 

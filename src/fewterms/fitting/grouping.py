@@ -1,4 +1,4 @@
-"""Turn the labels that users give their columns, and the groups' weights, into a solver's penalty."""
+"""Turn the labels that users give their columns, and the groups' weights, into a penalty."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress

@@ -111,7 +111,7 @@ def _fit_dual(design: Design, settings: RidgeSettings) -> RidgeModel:
 
     def rotated() -> Block:
         """Ridge doesn't change when its inputs are rotated, and these fit in as many as rows."""
-        return replace(rows, X=np.linalg.qr(X.T, mode="r").T)
+        return replace(rows, X=np.transpose(np.linalg.qr(X.T, mode="r")))
 
     def folds() -> list[tuple[Moments, Moments]]:
         few, parts = rotated(), index_splits(rows, settings.cv, design.table.n_rows)
@@ -174,7 +174,7 @@ def _model(
 
 
 def _standard_errors(solution: Solution, columns: Columns, problem: Problem, n_rows: int) -> Floats:
-    """``(n_targets, 1 + n_inputs)``, for independent errors with variances inverse to the weights."""
+    """``(n_targets, 1 + n_inputs)``, for independent errors of variance inverse to the weights."""
     n_inputs, n_targets = solution.coefs.shape
     if solution.inverse is None:
         return np.full((n_targets, n_inputs + 1), np.nan)

@@ -5,7 +5,7 @@ Numba's own ``np.dot`` can't add to its result, and each of its signatures is sl
 
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import binding, ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic

@@ -21,7 +21,8 @@ from fewterms.solvers.group_lasso.problem import starts_of
 
 N_SCRATCH = 7  # rows of a sweep's scratch space, each as long as the largest group
 _NEAR = 0.98  # of the threshold: a zero group that comes this close is looked at again
-_SPLITTING_STEPS, _SPLITTING_GAIN = 30, 0.1
+_SPLITTING_STEPS, _SPLITTING_GAIN = 30, 0.12  # it stops when its steps have shrunk by the gain
+_RELAXATION = 1.3
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _solve_exactly(
     l2: float,
     scratch: Floats,
 ) -> float:
-    """Write the minimum without l1 to ``new``. Returns ``|R|_F``, which is over l2 unless it is 0."""
+    """Write the minimum without l1 to ``new``. Returns ``|R|_F``; up to l2, the minimum is 0."""
     size, K = len(Z), len(Z) // len(values)
     norm, pull = sqrt(dot(Z, Z)), sqrt(dot(gradient, gradient))
     R, squares = scratch[:size], scratch[size : 2 * size]
@@ -217,7 +218,7 @@ def _split(
         multiply(solved, 0.0, 1.0, inverse, W, K)
         moved = 0.0
         for i in range(size):
-            V[i] += rho * (solved[i] - new[i])
+            V[i] += _RELAXATION * rho * (solved[i] - new[i])
             moved += (solved[i] - new[i]) * (solved[i] - new[i])
         _shrink(new, V, l1, l2, 1 / rho)
         if moved <= enough:
@@ -231,11 +232,11 @@ def _split(
 def _renew_inverse(
     inverse: Floats, shift: Floats, basis: Floats, values: Floats, mu: float
 ) -> float:
-    """Keep ``inverse`` that of ``H + rho I`` for a rho that suits ``mu``. ``shift`` is (mu, rho)."""
+    """Keep ``inverse`` that of ``H + rho I``, with a rho for ``mu``. ``shift`` is (mu, rho)."""
     if not shift[0] / 1.5 < mu < shift[0] * 1.5:
         d, logs = len(values), 0.0
         for j in range(d):
-            logs += log(values[j] + mu)
+            logs += log(values[j] + mu / 2)
         shift[0], shift[1] = mu, exp(logs / d)
         scaled = np.empty(d * d)
         for j in range(d):

@@ -112,7 +112,7 @@ class Descent:
             if stalled > _PATIENCE:
                 break
             if self._anderson.mix(self._trial.values):
-                self._try(alpha, refresh=count > 2)
+                self._try(alpha, refresh=count > 6)
         return self._certify(alpha, np.inf)
 
     def _take_due_steps(self, alpha: float, close: bool) -> None:

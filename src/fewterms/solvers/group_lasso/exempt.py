@@ -1,4 +1,4 @@
-"""Columns without a penalty are projected out of the others, or the duality gap would never close."""
+"""Columns without a penalty are projected out first, or the duality gap would never close."""
 
 from dataclasses import dataclass
 

@@ -69,7 +69,7 @@ class Restricted:
         for axis in (0, 1):
             coupling = np.add.reduceat(coupling, self.layout.starts[:-1], axis=axis)
         capacitance = (1 + _DAMPING) * np.eye(len(coupling)) - coupling
-        lengths = np.linalg.solve(capacitance, self.by_group(u * plain))
+        lengths = np.linalg.solve(capacitance, self.by_group(u * plain)).astype(np.float64)
         direction: Floats = plain + inverse @ (u * self.by_row(lengths))
         return direction
 

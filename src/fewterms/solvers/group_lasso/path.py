@@ -7,8 +7,8 @@ Minimises, over B of shape (p, K), with no intercept (centre X and Y first),
     path = solve_path(Rows(X, Y), Penalty(groups), alphas)
     path = solve_path(Products(X.T @ X / n, X.T @ Y / n, (Y**2).sum() / n), Penalty(groups), alphas)
 
-Several outputs are the problem with the design ``kron(X, I)``, which is never formed. ``tol`` bounds
-the duality gap over the objective at B = 0. Nothing here warns: compare ``path.gaps`` with it.
+Several outputs are the problem with the design ``kron(X, I)``, which is never formed. ``tol``
+bounds the duality gap over the objective at B = 0. Nothing here warns: compare ``gaps`` with it.
 `descent` solves at one alpha, on the Gram matrix or, for wide data, on a `working_set`.
 """
 

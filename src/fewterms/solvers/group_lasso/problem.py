@@ -54,7 +54,7 @@ class Penalty:
     def group_weights(self, n_outputs: int) -> Floats:
         """The weights given, or the default ones."""
         if self.weights is None:
-            return np.sqrt(np.bincount(self.groups) * float(n_outputs))
+            return np.sqrt(np.bincount(self.groups) * n_outputs).astype(np.float64)
         return np.asarray(self.weights, dtype=np.float64)
 
 

@@ -1,0 +1,142 @@
+"""Group lasso paths of 50 alphas, each within a duality gap of 1e-6 that is recomputed here.
+
+    python benchmarks/group_lasso.py [--no-peers] [NAME...]
+
+The names are those of `PROBLEMS`; "tiny" only checks the script. adelie pins NumPy 1, so it runs in
+the interpreter that FEWTERMS_ADELIE_PYTHON names.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+import fewterms as ft
+from group_lasso_problems import alphas_for, default_weights, gaps, hydraulic, nsc, simulated
+from harness import DATA, best_of, first_call, has_data, heading, installed, race, row, seconds
+
+GAP = 1e-6
+L1_RATIO = 0.5
+SKGLM_SECONDS = 20  # or 30 times our time if longer; it is then stopped, and its time is a floor
+
+# By name: what to call it, how to make it, and the ratio to adelie to reach.
+PROBLEMS = {
+    "nsc": ("NSC splines", partial(nsc, DATA), 8),
+    "hydraulic": ("Hydraulic splines", partial(hydraulic, DATA), 100),
+    "tall": (
+        "Tall, simulated",
+        partial(simulated, 20_000, 500, 10, neighbours=0.9, shared=0.5),
+        50,
+    ),
+    "wide10": ("Wide, simulated", partial(simulated, 500, 10_000, 10, depth=0.05), 3),
+    "wide1": ("Wide, simulated", partial(simulated, 500, 20_000, 1, depth=0.05), 3),
+    "tiny": ("Tiny, simulated", partial(simulated, 60, 30, 2, depth=0.05), 1),
+}
+
+
+def our_path(problem, alphas, l1_ratio=0.0):
+    return ft.group_lasso_path(problem.X, problem.Y, problem.groups, alphas, l1_ratio, tol=GAP)
+
+
+def ours(problem, alphas, l1_ratio):
+    """Seconds, once the gaps have been checked."""
+    path = our_path(problem, alphas, l1_ratio)
+    worst = gaps(problem, path.coefs, alphas, l1_ratio).max()
+    assert worst <= GAP * (1 + 1e-6), f"a gap is {worst:.3g}"
+    return best_of(partial(our_path, problem, alphas, l1_ratio))[0]
+
+
+def our_first_call(name):
+    setup = (
+        "from group_lasso import *\nft.group_lasso_path\n"
+        f"problem = PROBLEMS[{name!r}][1]()\nalphas = alphas_for(problem)"
+    )
+    return first_call(setup, "our_path(problem, alphas)")
+
+
+def adelie(problem, alphas):
+    """Seconds by method. One that never reaches the gap is listed with the gap that it did."""
+    if not (python := os.environ.get("FEWTERMS_ADELIE_PYTHON")):
+        print("skipped: FEWTERMS_ADELIE_PYTHON doesn't name a Python with adelie", file=sys.stderr)
+        return {}
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "problem.npz"
+        np.savez(file, alphas=alphas, **problem._asdict())
+        command = [python, Path(__file__).with_name("group_lasso_adelie.py"), file]
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return {
+        f"adelie `{method}`" + (f" (gap {gap:.1e})" if gap > GAP else ""): took
+        for method, (took, gap) in json.loads(output.splitlines()[-1]).items()
+    }
+
+
+def skglm(problem, alphas, limit):
+    """Seconds on the Kronecker design, which it needs for several outputs. Gap checks are free."""
+    if not installed("skglm"):
+        return {}
+    from skglm.datafits import QuadraticGroup
+    from skglm.penalties import WeightedL1GroupL2
+    from skglm.solvers import GroupBCD
+
+    p, K = problem.X.shape[1], problem.Y.shape[1]
+    X = sparse.kron(problem.X, sparse.eye(K), "csc") if K > 1 else np.asfortranarray(problem.X)
+    y, entries = problem.Y.ravel(), np.arange(p * K, dtype=np.int32)
+    edges = np.r_[0, np.cumsum(np.bincount(problem.groups)) * K].astype(np.int32)
+    weights = (1 - L1_RATIO) * default_weights(problem), np.full(p * K, L1_RATIO)
+
+    def solve(alpha, start, tol, rounds):
+        solver = GroupBCD(max_iter=rounds, tol=tol, ws_strategy="fixpoint")
+        penalty = WeightedL1GroupL2(alpha / K, *weights, edges, entries)  # its n is our n * K
+        return solver.solve(X, y, QuadraticGroup(edges, entries), penalty, start.copy(), X @ start)[
+            0
+        ]
+
+    w, tol, total = np.zeros(p * K), 1e-3, 0.0
+    solve(alphas[1], w, tol, 1)  # compiles
+    for done, alpha in enumerate(alphas):
+        while True:  # only the run that reaches the gap counts
+            started = time.perf_counter()
+            trial = solve(alpha, w, tol, 200)
+            took = time.perf_counter() - started
+            reached = gaps(problem, [trial.reshape(p, K)], [alpha], L1_RATIO)[0] <= GAP
+            if total + took > limit or (not reached and tol < 1e-13):
+                return {f"skglm (stopped after {done} of {len(alphas)} alphas)": total + took}
+            if reached:
+                break
+            tol /= 3
+        w, tol, total = trial, tol * 2, total + took
+    return {"skglm": total}
+
+
+def measure(name, with_peers):
+    title, make, target = PROBLEMS[name]
+    problem = make()
+    (n, p), K = problem.X.shape, problem.Y.shape[1]
+    work, alphas = f"{title} ({n:,} x {p:,}, {K})", alphas_for(problem)
+    plain = ours(problem, alphas, 0.0)
+    race(work, plain, adelie(problem, alphas) if with_peers else {}, target, our_first_call(name))
+    work, alphas = f"{work}, `l1_ratio={L1_RATIO}`", alphas_for(problem, L1_RATIO)
+    mixed = ours(problem, alphas, L1_RATIO)
+    limit = max(SKGLM_SECONDS, 30 * mixed)
+    race(work, mixed, skglm(problem, alphas, limit) if with_peers else {}, 20)
+    own = f"`l1_ratio=0` {seconds(plain)}"
+    row(work, f"{mixed / plain:.2g} times as long", own, "within 3x", mixed <= 3 * plain)
+
+
+def main(arguments=()):
+    names = [name for name in arguments if name != "--no-peers"] or list(PROBLEMS)[:-1]
+    heading("Group lasso")
+    for name in names:
+        if name not in ("nsc", "hydraulic") or has_data():
+            measure(name, "--no-peers" not in arguments)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
