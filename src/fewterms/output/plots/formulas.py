@@ -97,10 +97,10 @@ def penalty_curve(alphas: Floats, errors: Floats, alpha: float) -> Figure:
 def draw_choice(axes: Axes, settings: Floats, errors: Floats, chosen: int) -> None:
     """Held-out errors by some setting, with a ring on the one at position ``chosen``."""
     axes.plot(settings, errors, ".-", color=BLUE, label="Held out")
-    ring = {"markersize": 10, "markerfacecolor": "none", "markeredgewidth": 1.8, "color": ORANGE}
-    axes.plot(
-        settings[chosen : chosen + 1], errors[chosen : chosen + 1], "o", label="Chosen", **ring
-    )  # type: ignore[arg-type]
+    ring = slice(chosen, chosen + 1)
+    axes.scatter(
+        settings[ring], errors[ring], 100, "none", edgecolors=ORANGE, linewidths=1.8, label="Chosen"
+    )
     known = errors[np.isfinite(errors)]
     if len(known) and 0 < 8 * known.min() < known.max():
         canvas.log_scale(axes, "y")
@@ -112,7 +112,7 @@ def share_bars(model: Formula, k: int, shares: Floats) -> Figure:
     """`term_shares`, from a `Trial`'s."""
     equation, names = model.equations[k], model.names
     live = np.flatnonzero(equation.coefs)
-    return canvas.ranked_bars([term_label(equation, i, names) for i in live], shares[live])
+    return canvas.ranked_bars([term_label(equation, i, names) for i in live.tolist()], shares[live])
 
 
 def factors_of(equation: Equation, term: Term, names: Sequence[str]) -> list[tuple[str, int]]:

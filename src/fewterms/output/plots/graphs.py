@@ -100,27 +100,31 @@ def draw_network(graph: Network) -> Figure:
     )
     axes.add_collection(chords)
     colors = np.where(np.isin(nodes, pairs), INK, GREY).tolist()
-    axes.scatter(*places[nodes].T, s=min(60, 900 / len(nodes)), c=colors, zorder=3)
+    axes.scatter(
+        places[nodes, 0], places[nodes, 1], s=min(60, 900 / len(nodes)), c=colors, zorder=3
+    )
     _label_around(axes, [graph.names[node] for node in nodes], angles)
     return figure
 
 
 def _label_around(axes: Axes, names: list[str], angles: Floats) -> None:
-    """Names along the spokes of the unit circle, with just enough room around it for them."""
+    """Names around the unit circle, upright if they are few, with just enough room for them."""
     font = TEXT_SIZE if len(names) < 36 else TEXT_SIZE - 1
     labels = [
         "\n".join(canvas.wrapped(n, 19)) if len(names) <= 16 else literal(n, 16) for n in names
     ]
     for angle, label in zip(angles, labels, strict=True):
-        left = bool(np.cos(angle) < -1e-9)
+        left, upright = bool(np.cos(angle) < -1e-9), len(names) <= 12
+        side = "center" if upright and abs(np.cos(angle)) < 0.01 else "right" if left else "left"
+        level = "center" if abs(np.sin(angle)) < 0.8 else "top" if np.sin(angle) < 0 else "bottom"
         axes.text(
             1.09 * np.cos(angle),
             1.09 * np.sin(angle),
             s=label,
-            rotation=np.degrees(angle) + 180 * left,
+            rotation=0 if upright else np.degrees(angle) + 180 * left,
             rotation_mode="anchor",
-            ha="right" if left else "left",
-            va="center",
+            ha=side,
+            va=level if upright else "center",
             fontsize=font,
             color=INK,
             in_layout=False,
@@ -139,7 +143,7 @@ def draw_matrix(graph: Network) -> Figure:
     cells = np.zeros((-(-size // width),) * 2)
     places, firsts = np.unique(pairs // width, axis=0, return_index=True)
     cells[places[:, 0], places[:, 1]] = cells[places[:, 1], places[:, 0]] = strengths[firsts]
-    labels = [f"{literal(name, 26)}  {i}" for i, name in enumerate(graph.names[:15])]
+    labels = [f"{literal(name, 24)} ({i})" for i, name in enumerate(graph.names[:15])]
     named = size <= len(labels) and graph.names != tuple(map(str, range(size)))
     figure, (axes,) = panels(NARROW, 3.0 if named else 3.5)
     edge = len(cells) * width - 0.5

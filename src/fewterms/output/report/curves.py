@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fewterms.data.blocks import Block, Selection
-from fewterms.fitting.evaluation import _FAR_ABOVE as FAR_ABOVE
+from fewterms.fitting.evaluation import FAR_ABOVE
 from fewterms.models.curves import CurveErrors, CurveModel
 from fewterms.output.plots import curves as plots
 from fewterms.output.plots import series

@@ -11,7 +11,7 @@ from fewterms.output.plots.monitors import Watch
 from fewterms.output.report.comparisons import no_spike_lost
 from fewterms.output.report.formulas import statement
 from fewterms.output.report.page import Chart, Grid, Page, Section
-from fewterms.output.report.wording import counted, figure, joined, left_out, percent
+from fewterms.output.report.wording import counted, figure, left_out, percent
 
 _CLEARLY_ABOVE = 3  # times the rate of false alarms
 
@@ -41,7 +41,9 @@ def page(model: MonitorModel, data: Any, test: Any, client: Any) -> Page:
     ]
     sections = [_alarms(watch, name) for name, watch in watches.items()]
     sections += [_relations(model), left_out(model.record)]
-    return Page(f"Monitor of {joined(model.inputs, 3)}", finding, tiles, sections, statements)
+    return Page(
+        f"Monitor of {counted(len(model.inputs), 'sensor')}", finding, tiles, sections, statements
+    )
 
 
 def _alarms(watch: Watch, name: str) -> Section:
@@ -51,6 +53,7 @@ def _alarms(watch: Watch, name: str) -> Section:
         f"{counted(watch.n_rows, 'row')}. An alarm's suspect is where to look first; the fault "
         "may lie upstream of it."
     )
+    text = text if n_alarms else f"There is no alarm in {counted(watch.n_rows, 'row')}."
     caption = "The score, and below it the suspect of each alarm."
     caption += no_spike_lost(watch.scores.bins)
     parts: list[Chart | Grid] = [Chart("Alarms by sensor", caption, plots.draw_timeline(watch))]
@@ -76,7 +79,7 @@ def _relations(model: MonitorModel) -> Section:
     )
     grid = Grid.of("The relations", "", ["Relation", "Typical error", "Explained"], rows)
     text = (
-        "Each sensor is predicted from the others and from earlier rows. An alarm is raised when "
-        "it departs from that further than it did while healthy, or is stuck or missing."
+        "Each sensor is predicted from the others and from any earlier rows. An alarm is raised "
+        "when it departs from that further than it did while healthy, or is stuck or missing."
     )
     return Section("What it watches", text, [replace(grid, wide=True)])

@@ -76,7 +76,7 @@ def _picture(chart: Chart) -> _Picture:
     if phone is None and chart.figure.get_figwidth() > NARROW:
         phone = chart.figure
         phone.set_figwidth(NARROW)
-    return _Picture(url, phone and _url(phone), wide=phone is not None)
+    return _Picture(url, _url(phone) if phone else None, wide=phone is not None)
 
 
 def _url(figure: Figure) -> str:
