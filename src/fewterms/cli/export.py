@@ -27,6 +27,9 @@ def export(
     prefix: Annotated[
         str, Option(metavar="NAME", help="Start the functions' names with NAME_.")
     ] = "",
+    order_by: Annotated[
+        str | None, Option(metavar="COL", help="For lags in SQL: the column that orders the rows.")
+    ] = None,
     state: Annotated[
         str | None, Option(metavar="FILE", help="For a tracker: start from this saved state.")
     ] = None,
@@ -44,6 +47,7 @@ def export(
         coverage=coverage,
         target=target,
         prefix=prefix,
+        order_by=order_by,
         state=None if state is None else load(state),
     )
     content = (text.rstrip("\n") + "\n").encode()

@@ -12,6 +12,8 @@ import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block, Selection, refuse_infinity
+from fewterms.data.memory import as_numbers
+from fewterms.data.names import plain
 from fewterms.errors import InputError
 from fewterms.models.equation import Equation
 from fewterms.models.formula import Formula
@@ -104,9 +106,14 @@ class TrackerModel:
         return self.formula.inputs
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        """The formula's targets."""
+        return self.formula.targets
+
+    @property
     def selection(self) -> Selection:
         """What tracking reads: the inputs in use, and the references."""
-        return replace(self.formula.selection, targets=self.formula.targets)
+        return replace(self.formula.selection, targets=self.targets)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -211,9 +218,6 @@ def terms_and_prediction(formula: Formula, k: int, X: Floats) -> tuple[Floats, F
 
 def with_references(formula: Formula, table: Table, y: Any) -> tuple[Table, Selection]:
     """The table with ``y`` in it, and the selection of the formula's inputs and references."""
-    from fewterms.data.memory import as_numbers
-    from fewterms.data.names import plain
-
     if y is None:
         present = set(map(plain, table.names()))
         y = formula.targets if any(plain(name) in present for name in formula.targets) else ()

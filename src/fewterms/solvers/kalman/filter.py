@@ -5,7 +5,7 @@ a streak of them reopens the covariance, the drift speeds up while the filter la
 follows the share of references that it missed (adaptive conformal inference).
 
 A row is worked on alone, never in a matrix product with others, so results are the same to the
-bit however the rows are split into calls. output/export/tracker.c.jinja is this file in C.
+bit however the rows are split into calls. The export has this file in C: tracker.c.jinja.
 """
 
 from math import exp, isfinite, isnan, log, log1p, sqrt
@@ -23,6 +23,7 @@ from fewterms.solvers.kalman.parts import (
     OUTLIER,
     PACE_MEMORY,
     PACE_RATE,
+    REOPENED,
     SCALE_RATE,
     STREAK,
     TREND_MEMORY,
@@ -104,7 +105,8 @@ def _run(
         if _adapt(adapted, error, surprise, _dot(z, trend)):
             _reopen(covariance, adapted[_LEAST], size)
             variance, surprise = _variance(z, covariance, noise, gain), 0.0
-        variance *= max(1.0, (surprise / OUTLIER) ** 2)
+        excess = abs(surprise) / OUTLIER  # its pull is capped from 1, and fades from 2
+        variance *= max(1.0, max(excess, excess * excess / 2))
         for i in range(1, len(mean)):
             trend[i] = TREND_MEMORY * trend[i] + gain[i] * error / variance
         _absorb(mean, covariance, gain, error, variance)
@@ -177,7 +179,7 @@ def _reopen(covariance: Floats, variance: float, size: float) -> None:
     """Allow for a jump of this variance in the constant, and a lesser one in the coefficients."""
     covariance[1, 1] += variance
     for i in range(N_LEVELS, len(covariance)):
-        covariance[i, i] += 0.1 * variance / max(size, float(len(covariance)))
+        covariance[i, i] += REOPENED * variance / max(size, float(len(covariance)))
 
 
 @kernel

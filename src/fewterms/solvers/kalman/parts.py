@@ -15,6 +15,7 @@ N_LEVELS = 2  # entries of z that are always 1
 
 OUTLIER = 3.0  # standard deviations, beyond which a reference counts less the further it is out
 STREAK = 3  # outliers in a row that show a change in the plant
+REOPENED = 0.1  # share of such a change that is put down to the coefficients
 SCALE_RATE, LEAST_SCALE = 0.03, 1e-4
 WIDTH_RATE, WIDTH_RANGE = 0.08, 2.0
 TREND_MEMORY, PACE_RATE, PACE_MEMORY, MOST_PACE = 0.9, 0.1, 0.99, 12.0

@@ -1,0 +1,108 @@
+"""The work of ``fewterms track``: get a tracker and its state, stream the rows, and sum up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewterms.cli.printing import number
+from fewterms.cli.session import Session, kept_columns, write_table
+from fewterms.data.blocks import Block
+from fewterms.errors import InputError, warn
+from fewterms.fitting.tracker import COVERAGE, fit_tracker, trackable, tracker_without_history
+from fewterms.models.files import load
+from fewterms.models.tracker import Tracked, TrackerModel, TrackerState, with_references
+from fewterms.output.tables import NamedColumns
+
+
+def tracker_from(
+    model: Any, work: Session, history: Sequence[str] | None, coverage: float | None
+) -> TrackerModel:
+    """A saved tracker as it is, or one for a formula."""
+    if isinstance(model, TrackerModel):
+        if history or coverage not in (None, model.coverage):
+            raise InputError(
+                "A saved tracker has its history and its coverage already. Leave out --history and "
+                "--coverage, or pass the model that it was made from."
+            )
+        return model
+    formula, coverage = trackable(model), COVERAGE if coverage is None else coverage
+    if history:
+        return fit_tracker(formula, work.table(history), None, coverage)
+    warn("Without --history, the drift and the noise start from typical values.")
+    return tracker_without_history(formula, coverage)
+
+
+def state_from(tracker: TrackerModel, path: str | None) -> TrackerState:
+    """The state in this file or, if there is none yet, that at the end of the history."""
+    return tracker.resumed(load(path) if path and Path(path).expanduser().exists() else None)
+
+
+def write_tracked(
+    tracker: TrackerModel,
+    state: TrackerState,
+    work: Session,
+    data: Sequence[str],
+    keep: list[str] | None,
+    out: str | None,
+) -> tuple[TrackerState, list[str]]:
+    """Stream the predictions to ``out``. Returns the last state, and lines to sum up with."""
+    table, selection = with_references(tracker.formula, work.table(data), None)
+    selection, tally = replace(selection, labels=kept_columns(table, keep)), _Tally(tracker)
+
+    def batches() -> Iterator[NamedColumns]:
+        nonlocal state
+        for block in tracker.blocks(table, selection):
+            tracked = tracker.track_block(block, state)
+            state = tracked.state
+            tally.add(block, tracked)
+            yield _columns(tracker, block, tracked)
+        if not tally.n_rows:
+            raise InputError(f"{table.name} has no rows to track. Pass data with at least one.")
+
+    write_table(batches(), out)
+    return state, tally.lines()
+
+
+def _columns(tracker: TrackerModel, block: Block, tracked: Tracked) -> NamedColumns:
+    columns, targets = list(zip(block.selection.labels, block.labels, strict=True)), tracker.targets
+    for k, target in enumerate(targets):
+        prefix = f"{target} " if len(targets) > 1 else ""
+        names = ("prediction", "lower", "upper")
+        columns += [(prefix + name, getattr(tracked, name)[:, k]) for name in names]
+    return columns
+
+
+class _Tally:
+    """By target: references, those in the band, and squared errors with and without tracking."""
+
+    def __init__(self, tracker: TrackerModel) -> None:
+        self._tracker, self._sums = tracker, np.zeros((4, len(tracker.targets)))
+        self.n_rows = self._n_missing = 0
+
+    def add(self, block: Block, tracked: Tracked) -> None:
+        self.n_rows += len(block)
+        self._n_missing += int(np.isnan(tracked.prediction).any(axis=1).sum())
+        errors = block.Y - tracked.prediction
+        frozen = block.Y - self._tracker.formula.predict_block(block)
+        covered = (tracked.lower <= block.Y) & (tracked.upper >= block.Y)
+        with np.errstate(over="ignore"):
+            self._sums += np.nansum([~np.isnan(errors), covered, errors**2, frozen**2], axis=1)
+
+    def lines(self) -> list[str]:
+        lines = [f"Tracked {self.n_rows - self._n_missing:,} rows."]
+        if self._n_missing:
+            lines.append(f"{self._n_missing:,} more rows miss an input, and have no prediction.")
+        for target, (count, *sums) in zip(self._tracker.targets, self._sums.T, strict=True):
+            if not count:
+                lines.append(f"No row has a reference in a column {target!r} to learn from.")
+                continue
+            covered, tracked, frozen = np.divide(sums, count)
+            lines.append(
+                f"{target}: RMSE {number(tracked**0.5)} on {count:,.0f} references, each before it "
+                f"was used; untracked, {number(frozen**0.5)}. "
+                f"The {100 * self._tracker.coverage:g}% band held {covered:.1%} of them."
+            )
+        return lines

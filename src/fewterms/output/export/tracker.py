@@ -1,0 +1,37 @@
+"""A tracker as C99, with its state in a struct that the caller owns."""
+
+from dataclasses import replace
+from statistics import NormalDist
+
+from fewterms.data.names import listed
+from fewterms.errors import InputError
+from fewterms.models.tracker import TrackerModel, TrackerState
+from fewterms.output.export.c import render
+from fewterms.output.export.description import Options, chosen_targets, describe
+from fewterms.solvers.kalman import parts
+
+
+def write_tracker(tracker: TrackerModel, state: TrackerState | None, options: Options) -> str:
+    """``tracker_init`` and ``tracker_step``; with checks, ``valid``."""
+    k, *others = chosen_targets(tracker.formula, options.target)
+    if others:
+        raise InputError(
+            f"The tracker has the targets {listed(tracker.formula.targets)}. Export one at a time, "
+            "each with its own target and prefix (--target, --prefix)."
+        )
+    if options.coverage not in (None, tracker.coverage):
+        raise InputError(
+            f"The tracker's band is set to a coverage of {tracker.coverage:g}. For another, fit a "
+            "tracker with that coverage."
+        )
+    filter, belief = tracker.filters[k], tracker.resumed(state).beliefs[k]
+    return render(
+        "tracker.c.jinja",
+        replace(describe(tracker.formula, replace(options, coverage=None)), kind=tracker.kind),
+        filter=filter,
+        basis=filter.basis.reshape(len(belief.mean) - parts.N_LEVELS, len(filter.term_means)),
+        belief=belief,
+        coverage=tracker.coverage,
+        quantile=NormalDist().inv_cdf((1 + tracker.coverage) / 2),
+        parts=parts,
+    )
