@@ -16,11 +16,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from group_lasso_problems import alphas_for, default_weights, gaps, hydraulic, nsc, simulated
+from harness import DATA, best_of, first_call, has_data, heading, installed, race, row, seconds
 from scipy import sparse
 
 import fewterms as ft
-from group_lasso_problems import alphas_for, default_weights, gaps, hydraulic, nsc, simulated
-from harness import DATA, best_of, first_call, has_data, heading, installed, race, row, seconds
 
 GAP = 1e-6
 L1_RATIO = 0.5
@@ -77,6 +77,14 @@ def adelie(problem, alphas):
     }
 
 
+def kronecker(X, K):
+    """``kron(X, I)``, built in place: SciPy's own takes several times the memory."""
+    n, p = X.shape
+    rows = np.tile(np.arange(n * K, dtype=np.int32).reshape(n, K).T.ravel(), p)
+    starts = np.arange(p * K + 1, dtype=np.int32) * n
+    return sparse.csc_matrix((np.repeat(X.T, K, axis=0).ravel(), rows, starts), (n * K, p * K))
+
+
 def skglm(problem, alphas, limit):
     """Seconds on the Kronecker design, which it needs for several outputs. Gap checks are free."""
     if not installed("skglm"):
@@ -86,7 +94,7 @@ def skglm(problem, alphas, limit):
     from skglm.solvers import GroupBCD
 
     p, K = problem.X.shape[1], problem.Y.shape[1]
-    X = sparse.kron(problem.X, sparse.eye(K), "csc") if K > 1 else np.asfortranarray(problem.X)
+    X = kronecker(problem.X, K) if K > 1 else np.asfortranarray(problem.X)
     y, entries = problem.Y.ravel(), np.arange(p * K, dtype=np.int32)
     edges = np.r_[0, np.cumsum(np.bincount(problem.groups)) * K].astype(np.int32)
     weights = (1 - L1_RATIO) * default_weights(problem), np.full(p * K, L1_RATIO)
@@ -100,13 +108,14 @@ def skglm(problem, alphas, limit):
 
     w, tol, total = np.zeros(p * K), 1e-3, 0.0
     solve(alphas[1], w, tol, 1)  # compiles
+    deadline = time.perf_counter() + 5 * limit
     for done, alpha in enumerate(alphas):
         while True:  # only the run that reaches the gap counts
             started = time.perf_counter()
             trial = solve(alpha, w, tol, 200)
             took = time.perf_counter() - started
             reached = gaps(problem, [trial.reshape(p, K)], [alpha], L1_RATIO)[0] <= GAP
-            if total + took > limit or (not reached and tol < 1e-13):
+            if total + took > limit or started > deadline or (not reached and tol < 1e-13):
                 return {f"skglm (stopped after {done} of {len(alphas)} alphas)": total + took}
             if reached:
                 break

@@ -10,7 +10,6 @@ from functools import partial
 
 import adelie
 import numpy as np
-
 from group_lasso_problems import Problem, default_weights, gaps
 from harness import best_of
 
@@ -65,7 +64,7 @@ def main(path):
     if problem.X.shape[1] * problem.Y.shape[1] <= MOST_COV:
         methods["gaussian_cov"] = covariance
     if len(problem.X) > 20 * problem.X.shape[1] > 5000 and "gaussian_cov" in methods:
-        # Each of grpnet's updates reads all the rows, so gaussian_cov is the one for large tall data.
+        # Each of grpnet's updates reads all the rows, so it has no chance on large tall data.
         del methods["grpnet"]
     print(json.dumps({name: timed(run, problem, saved["alphas"]) for name, run in methods.items()}))
 

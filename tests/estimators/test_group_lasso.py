@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from group_lasso_problems import simulated
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fewterms as ft
 from fewterms.solvers.group_lasso import descent
-from group_lasso_problems import simulated
 
 SHAPES = [(100, 12), (40, 240)]
 

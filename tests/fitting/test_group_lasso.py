@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from group_lasso_problems import gaps, simulated
 
 import fewterms as ft
 from fewterms.solvers.group_lasso import descent
-from group_lasso_problems import gaps, simulated
 
 SHAPES = [(120, 12), (30, 240)]
 

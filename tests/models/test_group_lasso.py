@@ -3,9 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from group_lasso_problems import simulated
 
 import fewterms as ft
-from group_lasso_problems import simulated
 
 SAVED = Path(__file__).parent / "saved" / "v1" / "group_lasso.json"
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from group_lasso_problems import Problem, alphas_for, gaps, hydraulic, nsc, simulated
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Lasso, MultiTaskLasso
 
 from fewterms.solvers.group_lasso import descent
 from fewterms.solvers.group_lasso.path import Penalty, Rows, alpha_grid, solve_path
-from group_lasso_problems import Problem, alphas_for, gaps, hydraulic, nsc, simulated
 
 
 def solved(problem, alphas, l1_ratio=0.0, tol=1e-6, weights=None):
@@ -134,6 +134,22 @@ def test_alphas_come_back_in_the_order_given_with_repeats_and_zero():
     assert gaps(problem, coefs[[0, 1, 3]], [0.01, 1e9, 0.3]).max() <= 1e-6
     np.testing.assert_array_equal(coefs[0], coefs[4])
     np.testing.assert_allclose(coefs[2], np.linalg.lstsq(problem.X, problem.Y)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["tall", "wide"])
+def test_alphas_a_rounding_error_apart_do_not_spoil_the_next(name, monkeypatch):
+    monkeypatch.setattr(descent, "MAX_SWEEPS", 30)
+    problem = PROBLEMS[name]()
+    alphas = alphas_for(problem)[:8]
+    alphas = np.r_[alphas, alphas * (1 - 1e-15)]
+    assert gaps(problem, solved(problem, alphas).coefs, alphas).max() <= 1e-6
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-30, 1e30), (1e30, 1e30), (1e-30, 1e-30)])
+def test_units_common_to_all_columns_do_not_matter(x_unit, y_unit, l1_ratio):
+    X, Y, groups, _ = PROBLEMS["tall"]()
+    assert_certified(Problem(X * x_unit, Y * y_unit, groups), l1_ratio)
 
 
 def test_a_zero_target_and_all_groups_free():

@@ -9,7 +9,7 @@ from fewterms.solvers.group_lasso.forms import Form
 
 _CALL = 1e5  # the Python around a compiled step
 _BLOCK = 3e3  # the update of a group, its products aside
-_MOST_NEWTON = 4000  # columns, so that a step takes no more than a few seconds
+_MOST_NEWTON = 3000  # columns, so that Ctrl-C needn't wait long for a step
 
 
 class Costs(NamedTuple):

@@ -25,6 +25,7 @@ from fewterms.solvers.group_lasso.radial import rescale
 
 MAX_SWEEPS = 20_000  # for one alpha
 _PATIENCE = 200  # sweeps in a row that lower neither the objective nor the gap
+_ROUTINE = 8  # sweeps, after which the state is worked out afresh and the gap looked at in any case
 _RADIAL_IF_CLOSE, _RADIAL_IF_FAR = 4.0, 0.25  # time that radial steps get, over that of sweeps
 
 
@@ -98,10 +99,12 @@ class Descent:
         watched, best, stalled = self.levels > alpha, np.inf, 0
         self._anderson.count, self._since_radial, self._since_newton = 0, 0.0, 0.0
         for count in range(MAX_SWEEPS):
+            if routine := count % _ROUTINE == _ROUTINE - 1:
+                self._evaluate(self.point, refresh=True)
             gain = self._sweep(alpha, watched)
             close = gain * self._gap_per_gain <= 2 * tolerance  # by the last gap worked out
             self._take_due_steps(alpha, close)
-            if close or count % 8 == 7:
+            if close or routine:
                 certificate = self._certify(alpha, tolerance)
                 if (gap := certificate.gap(alpha)) <= tolerance:
                     return certificate
@@ -112,7 +115,7 @@ class Descent:
             if stalled > _PATIENCE:
                 break
             if self._anderson.mix(self._trial.values):
-                self._try(alpha, refresh=count > 6)
+                self._try(alpha, refresh=count >= _ROUTINE - 1)
         return self._certify(alpha, np.inf)
 
     def _take_due_steps(self, alpha: float, close: bool) -> None:

@@ -27,7 +27,7 @@ class Trail:
         """Write the value of the polynomial through the last solutions; say if its state holds.
 
         It doesn't if groups, or entries too, were set to zero for being so in the last solution or
-        for pointing against it.
+        for pointing against it; or if alphas so close were used that rounding errors grew.
         """
         return _guess(self._alphas, self._points, self.count, alpha, degree, edges, by_entry, out)
 
@@ -43,11 +43,13 @@ def _guess(
     by_entry: bool,
     out: Floats,
 ) -> bool:
+    magnification = 0.0
     for i in range(count - degree - 1, count):
         weight, point, first = 1.0, points[i % TRAIL], i == count - degree - 1
         for j in range(count - degree - 1, count):
             if j != i:
                 weight *= (alpha - alphas[j % TRAIL]) / (alphas[i % TRAIL] - alphas[j % TRAIL])
+        magnification += abs(weight)
         for k in range(len(out)):
             out[k] = weight * point[k] + (0.0 if first else out[k])
     last, n_zeroed = points[(count - 1) % TRAIL], 0
@@ -59,7 +61,7 @@ def _guess(
                 kept = aligned & (new[k] * old[k] > 0)
                 n_zeroed += (new[k] != 0) & (not kept)
                 new[k] = new[k] if kept else 0.0
-    return n_zeroed == 0
+    return n_zeroed == 0 and magnification < 100
 
 
 class Anderson:

@@ -34,6 +34,7 @@ __all__ = ["Path", "Penalty", "Products", "Rows", "alpha_grid", "is_wide", "solv
 _WIDE = 200  # columns from which working sets pay, if there are fewer rows
 _STRIDE, _MOST_STONES = 0.5, 30  # alphas further apart get stepping stones between them
 _STONE_TOL = 1e-4
+_SAFETY = 0.999  # of tol, so that it also holds for a gap worked out with other rounding
 _SMALL = 2**18  # multiplications in a product that BLAS wouldn't share among threads
 
 
@@ -71,7 +72,7 @@ def solve_path(data: Rows | Products, penalty: Penalty, alphas: Floats, tol: flo
     projection = project_out(data, free) if len(free) else None
     rest = projection.rest if projection else data
     # Free columns that explain nearly everything mustn't loosen the fit of the others.
-    scale = max(rest.squares, 1e-4 * data.squares) / 2
+    scale = _SAFETY * max(rest.squares, 1e-4 * data.squares) / 2
     # NumPy and SciPy each bring a pool of threads, and the two would fight over short products.
     with serial_blas() if shape[1] ** 2 * shape[2] > _SMALL else nullcontext():
         top = _top(rest, layout)
