@@ -18,7 +18,8 @@ def run_c(folder, source, body, rows, n_results, libraries=()):
     name = folder / f"model{len(list(folder.iterdir()))}"
     name.with_suffix(".c").write_text(
         f"{source}\nvoid each(const double *x, double *out, int n) {{\n"
-        f"for (int row = 0; row < n; row++, x += {rows.shape[1]}, out += {n_results}) {{ {body} }} }}\n",
+        f"for (int row = 0; row < n; row++, x += {rows.shape[1]}, out += {n_results})"
+        f" {{ {body} }} }}\n",
         encoding="ascii",
     )
     command = ["gcc", *STRICT, "-shared", "-fPIC", name.with_suffix(".c"), "-o", name, *libraries]

@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from fewterms.estimators.base import TableEstimator
 from fewterms.fitting.tracker import COVERAGE, fit_tracker, trackable
 from fewterms.models.tracker import Tracked, TrackerState
 
@@ -39,14 +40,21 @@ class Tracker(BaseEstimator):  # type: ignore[misc]
         is by default the target's. Rows are read here, in order, even with a ``client``.
         """
         formula = trackable(self.model)
-        self.model_ = fit_tracker(formula, formula.open(X, client), y, self.coverage)
+        self.model_ = fit_tracker(formula, formula.open(self._rows(X), client), y, self.coverage)
         return self
 
-    def track(self, X: Any, y: Any = None, state: TrackerState | None = None) -> Tracked:
+    def track(
+        self, X: Any, y: Any = None, state: TrackerState | None = None, *, client: Any = None
+    ) -> Tracked:
         """Each row's ``prediction``, ``lower`` and ``upper``, from earlier references alone.
 
         It goes on from ``state``, by default the end of the history, and changes neither that nor
         the tracker. Pass the result's ``state`` with the next rows.
         """
         check_is_fitted(self)
-        return self.model_.track(X, y, state)
+        return self.model_.track(self._rows(X), y, state, client=client)
+
+    def _rows(self, X: Any) -> Any:
+        """X as the model takes it: by position, if its estimator was fitted on an array."""
+        by_position = isinstance(self.model, TableEstimator) and not self.model._named
+        return self.model._checked(X) if by_position else X

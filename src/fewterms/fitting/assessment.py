@@ -15,6 +15,7 @@ from fewterms.summaries.survey import spread_positions
 
 N_STRETCHES = 5
 _FLAGGED = 0.01  # share of new rows like the training rows that fall outside the region
+_MOST_WIDENED = 5.0  # or one stretch unlike all others, such as a shutdown, would pass any row
 _MOST_CORRELATED = 500  # inputs
 
 
@@ -57,14 +58,18 @@ def region_of(X: Floats, variables: Sequence[int]) -> Region:
         size = X.shape[1]
         return Region(tuple(variables), X.sum(axis=0), np.ones(size), np.empty(0), 0.0)
     correlated = 0 < X.shape[1] <= min(_MOST_CORRELATED, len(X) // 4)
-    # Many short stretches: few long ones would pass a whole season as normal for every other.
-    stretches = np.array_split(np.arange(len(X)), min(len(X), 200))
-    groups = [np.concatenate(stretches[i::10]) for i in range(min(len(X), 10))]
-    parts = (
-        _ellipsoid(np.delete(X, rows, axis=0), correlated).distances(X[rows]) for rows in groups
+    region = _ellipsoid(X, correlated)
+    # Long stretches: next to a short one, slow sensors have been in much the same place.
+    stretches = np.array_split(np.arange(len(X)), min(len(X), N_STRETCHES))
+    held_out = np.concatenate(
+        [
+            _ellipsoid(np.delete(X, rows, axis=0), correlated).distances(X[rows])
+            for rows in stretches
+        ]
     )
-    limit = float(_quantiles(np.concatenate(list(parts)), [1 - _FLAGGED])[0])
-    return replace(_ellipsoid(X, correlated), variables=tuple(variables), limit=limit * (1 + 1e-9))
+    new, seen = (_quantiles(d, [1 - _FLAGGED])[0] for d in (held_out, region.distances(X)))
+    limit = float(min(new, _MOST_WIDENED * seen))
+    return replace(region, variables=tuple(variables), limit=limit * (1 + 1e-9))
 
 
 def _ellipsoid(X: Floats, correlated: bool) -> Region:
@@ -80,7 +85,7 @@ def _ellipsoid(X: Floats, correlated: bool) -> Region:
 
 
 def _quantiles(values: Floats, levels: Sequence[float]) -> Floats:
-    """Those that a new value stays below with at least these chances, as in conformal prediction."""
+    """Those that a new value stays below with at least these chances (conformal prediction)."""
     ranks = np.ceil(np.multiply(levels, len(values) + 1)).astype(np.intp) - 1
     quantiles: Floats = np.sort(values, axis=0)[ranks.clip(max=len(values) - 1)]
     return quantiles

@@ -51,7 +51,11 @@ def check_coverage(coverage: float) -> None:
 def fit_tracker(formula: Frozen, table: Table, y: Any, coverage: float = COVERAGE) -> TrackerModel:
     """A tracker whose dynamics are learned from the history, and whose state is at its end."""
     check_coverage(coverage)
-    table, selection = with_references(formula, table, formula.targets if y is None else y)
+    table, selection = with_references(formula, table, y)
+    if not selection.targets:
+        raise InputError(
+            f"The history has no references. Give it a column {formula.targets[0]!r}, or pass y."
+        )
     table = table.prepared(selection)
     with serial_blas():
         parts = [_learned(formula, k, table, selection) for k in range(len(formula.targets))]

@@ -1,4 +1,4 @@
-"""A formula whose coefficients follow the plant, and the state that it carries from call to call."""
+"""A formula whose coefficients follow the plant, and the state that it carries between calls."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
@@ -141,7 +141,9 @@ class TrackerModel:
             )
         return state
 
-    def track(self, X: Any, y: Any = None, state: TrackerState | None = None) -> Tracked:
+    def track(
+        self, X: Any, y: Any = None, state: TrackerState | None = None, *, client: Any = None
+    ) -> Tracked:
         """Predict each row in turn, and then learn from its reference, unless that is NaN.
 
         ``y`` holds values or names columns. By default, it is the source's column of the target's
@@ -149,7 +151,8 @@ class TrackerModel:
         """
         state = self.resumed(state)
         parts = [np.empty((3, 0, len(self.filters)))]
-        for block in self.blocks(*with_references(self.formula, self.formula.open(X), y)):
+        table, selection = with_references(self.formula, self.formula.open(X, client), y)
+        for block in self.blocks(table, selection):
             tracked = self.track_block(block, state)
             parts.append(np.array([tracked.prediction, tracked.lower, tracked.upper]))
             state = tracked.state

@@ -71,7 +71,7 @@ def _valid(formula: Description, checks: Checks) -> list[str]:
 def _band(formula: Description, checks: Checks) -> list[str]:
     lines = [
         f"def {formula.prefix}band(row):",
-        f'    """The lower and upper bounds that held {100 * checks.coverage:g}% of held-out values."""',
+        f'    """The bounds that held {100 * checks.coverage:g}% of held-out values."""',
         f"    y = {formula.prefix}predict(row)",
     ]
     widths = checks.half_widths
@@ -96,7 +96,8 @@ def _run(formula: Description) -> list[str]:
         f"    past = [{{column: nan for _, column, _ in lags}}] * {formula.depth}",
         "    for row in rows:",
         f"        past = [{{target: nan, **row}}, *past[:{formula.depth}]]",
-        f"        y = {formula.prefix}predict({{name: past[lag][column] for name, column, lag in lags}})",
+        "        inputs = {name: past[lag][column] for name, column, lag in lags}",
+        f"        y = {formula.prefix}predict(inputs)",
         "        measured = float(past[0][target])",
         "        past[0][target] = measured if measured == measured else y",
         "        yield y",

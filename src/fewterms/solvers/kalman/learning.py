@@ -71,11 +71,11 @@ def learn(
     spread = max(float(np.quantile(np.abs(errors - offset), 0.9)) / 1.645, least_spread)
     n_series = max(round(len(errors) / SERIES_LENGTH), 1)
     dealt = np.random.default_rng(0).integers(n_series, size=len(errors))
-    series = [
-        (directions.features(terms[rows]), errors[rows], np.diff(positions[rows], prepend=first))
-        for rows in (np.flatnonzero(dealt == i) for i in range(min(n_series, _MOST_SERIES)))
-        for first in [float(positions[rows[0]])]
-    ]
+    series = []
+    for number in range(min(n_series, _MOST_SERIES)):
+        rows = np.flatnonzero(dealt == number)
+        gaps = np.append(0.0, np.diff(positions[rows]))
+        series.append((directions.features(terms[rows]), errors[rows], gaps))
     gap = float(positions[-1] - positions[0] + 1) * n_series / len(errors)
     start, count = _start(directions, spread, offset), sum(len(part[1]) for part in series)
 

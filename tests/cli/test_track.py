@@ -1,0 +1,66 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewterms as ft
+
+
+@pytest.fixture
+def plant(cli, rng):
+    """A history, a model of it, and later rows that drift, whole and in two files."""
+    frame = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["air", "fuel"])
+    drift = np.clip(np.arange(2000) - 1000, 0, None) / 500
+    truth = frame.air - 2 * frame.fuel + drift + 0.1 * rng.normal(size=2000)
+    frame["nox"] = truth.where((frame.index < 1000) | (frame.index % 10 == 0))
+    frame["time"] = pd.date_range("2026-01-01", periods=2000, freq="h")
+    frame.loc[1003, "air"] = np.nan
+    files = {"old": (0, 1000), "new": (1000, 2000), "first": (1000, 1333), "second": (1333, 2000)}
+    for name, (start, stop) in files.items():
+        frame[start:stop].to_csv(f"{name}.csv", index=False)
+    assert cli("ridge", "old.csv", "--target", "nox", "--out", "m.json").code == 0
+    return truth[1000:].to_numpy()
+
+
+@pytest.mark.parametrize("history", [["--history", "old.csv"], []])
+def test_it_follows_the_plant(cli, plant, history):
+    done = cli("track", "m.json", "new.csv", *history)
+    written = pd.read_csv(io.StringIO(done.out))
+    assert list(written) == ["time", "prediction", "lower", "upper"]
+    assert list(np.flatnonzero(written.prediction.isna())) == [3]
+    assert ((written.prediction - plant) ** 2).mean() ** 0.5 < 0.25
+    assert "100 references" in done.err
+    assert ("Without --history" in done.err) == (not history)
+
+
+def test_a_state_file_resumes(cli, plant):
+    whole = cli("track", "m.json", "new.csv", "--history", "old.csv", "--save", "t.json").out
+    first = cli("track", "m.json", "first.csv", "--history", "old.csv", "--state", "s.json").out
+    second = cli("track", "t.json", "second.csv", "--state", "s.json").out
+    assert first + second.partition("\n")[2] == whole
+    assert cli("export", "t.json", "--to", "c", "--state", "s.json", "--out", "t.c").code == 0
+    assert Path("t.c").read_text() == ft.export(ft.load("t.json"), "c", state=ft.load("s.json"))
+
+
+def test_a_failed_run_leaves_the_state(cli, plant):
+    cli("track", "m.json", "first.csv", "--history", "old.csv", "--state", "s.json")
+    saved = Path("s.json").read_bytes()
+    Path("bad.csv").write_text("air,fuel,nox\n1,2,3\n1,inf,3\n")
+    for arguments, message in [
+        (["bad.csv", "--history", "old.csv"], "infinity"),
+        (["second.csv", "--history", "first.csv"], "another tracker"),
+        (["second.csv", "--out", "second.csv"], "is an input"),
+    ]:
+        done = cli("track", "m.json", *arguments, "--state", "s.json")
+        assert (done.code, message in done.err) == (2, True)
+    assert Path("s.json").read_bytes() == saved
+
+
+def test_export_prints_or_writes(cli, plant):
+    assert cli("export", "m.json", "--to", "SQL").out == ft.export(ft.load("m.json"), "sql") + "\n"
+    assert cli("export", "m.json", "--to", "c", "--out", "m.json").code == 2
+    assert (
+        "int nox_valid(" in cli("export", "m.json", "--to", "c", "--checks", "--prefix", "nox").out
+    )
