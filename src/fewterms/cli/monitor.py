@@ -59,7 +59,7 @@ def _summary(model: "MonitorModel") -> list[str]:
 
     figures = zip(model.relations, model.limits[:, 0], model.lasting_limits, strict=True)
     rows = (
-        [r.target, f"{r.r_squared:.4f}", *(number(value, 3) for value in (r.rmse, *limits))]
+        [r.target, f"{r.r_squared:z.4f}", *(number(value, 3) for value in (r.rmse, *limits))]
         for r, *limits in figures
     )
     return [

@@ -191,9 +191,10 @@ class MonitorModel:
         """Which rows begin a recording, whether the first follows ``state``, and the last time."""
         assert block.history is not None
         starts = block.history == 0
-        joins = state.n_rows > 0 if first else not starts[0]
+        # A call's first row has a history only if conditions dropped rows before it.
+        joins = bool(state.n_rows and starts[0] if first else not starts[0])
         if self.time is None:
-            starts[0] = not joins
+            starts[0] = not state.n_rows if first else starts[0]
             return starts, joins, None
         from fewterms.data.times import to_seconds
 
@@ -201,9 +202,9 @@ class MonitorModel:
         times = np.append(np.nan if state.time is None else state.time, times)
         if first:
             clock = History(0, 0, self.step)
-            joins = bool(clock.advance(np.empty((2, 0)), times[:2], True, block.source)[1][1])
+            joins &= bool(clock.advance(np.empty((2, 0)), times[:2], True, block.source)[1][1])
         steps = np.diff(times)
-        starts &= ~((steps >= 0) & (steps <= _FORGETS * (self.step or np.inf)))
+        starts = ~((steps >= 0) & (steps <= _FORGETS * (self.step or np.inf)))
         return starts, joins, None if np.isnan(times[-1]) else float(times[-1])
 
     def _starting(self, state: MonitorState | None) -> MonitorState:
