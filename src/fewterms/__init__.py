@@ -4,7 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewterms.published import plars as plars
+    from fewterms.data.sources import read as read
+    from fewterms.data.sql import sql as sql
+    from fewterms.errors import (
+        ConvergenceWarning as ConvergenceWarning,
+        DataWarning as DataWarning,
+        InputError as InputError,
+    )
+    from fewterms.estimators.curves import CurveRegressor as CurveRegressor
+    from fewterms.estimators.graphs import (
+        GraphicalLasso as GraphicalLasso,
+        KroneckerGraphicalLasso as KroneckerGraphicalLasso,
+    )
+    from fewterms.estimators.group_lasso import (
+        SparseGroupLasso as SparseGroupLasso,
+        SparseGroupLassoCV as SparseGroupLassoCV,
+    )
+    from fewterms.estimators.monitor import Monitor as Monitor
+    from fewterms.estimators.narx import NarxRegressor as NarxRegressor
+    from fewterms.estimators.polynomial import PolynomialRegressor as PolynomialRegressor
+    from fewterms.estimators.ridge import Ridge as Ridge, RidgeCV as RidgeCV
+    from fewterms.estimators.tracker import Tracker as Tracker
+    from fewterms.fitting.graph import graphical_lasso as graphical_lasso
+    from fewterms.fitting.group_lasso import group_lasso_path as group_lasso_path
+    from fewterms.models.files import load as load, save as save
+    from fewterms.output.export import export as export
+    from fewterms.output.report import report as report
+    from fewterms.published import plars as plars, ridge as ridge
+    from fewterms.simulated.engine import simulate_engine as simulate_engine
+    from fewterms.simulated.regeneration import simulate_regeneration as simulate_regeneration
 
 __version__ = "0.1.0"
 

@@ -11,6 +11,7 @@ from fewterms.cli.options import Data, Keep, ModelFile, Reading
 _WRITERS = {
     "polynomial": "predict_formula",
     "ridge": "predict_formula",
+    "group_lasso": "predict_formula",
     "narx": "predict_narx",
     "curves": "predict_curves",
     "graph": "predict_graph",

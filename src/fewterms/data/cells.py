@@ -10,6 +10,7 @@ from fewterms.errors import InputError
 MISSING = ("", "NA", "NaN", "NULL", "#N/A", "N/A")
 
 _SWITCHES = {"true": 1.0, "false": 0.0}
+_WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s?([^\d\s]{1,8})\s*")
 _DATE = re.compile(
     r"\d{1,4}([-/.])\w{1,9}\1\d{1,4}|\d:\d\d|\d{1,2} \w{3,9} \d{4}|\w{3,9} \d\d?, \d{4}"
 )
@@ -48,6 +49,9 @@ class Cells:
         n_numbers = sum(number is not None and number == number for _, number in read)
         if n_numbers and (n_numbers >= len(words) or len(set(words)) <= 3):
             return Kind.NUMBER
+        units = {hit and hit[1] for hit in map(_WITH_UNIT.fullmatch, words)}
+        if len(units) == 1 and None not in units:
+            return Kind.NUMBER  # such as "12.5 kg", which is then refused in so many words
         if not words:
             return Kind.EMPTY
         return Kind.DATE if _DATE.search(words[0]) else Kind.TEXT

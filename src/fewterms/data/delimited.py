@@ -29,6 +29,7 @@ from fewterms.errors import InputError
 MAX_LINE = 2**22  # characters
 
 _SEPARATORS = "\t;|, "  # the first that fits wins, so "1,5;2,5" isn't split at its commas
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # UTF-16 by its byte order mark
 _CHUNK = 2**23  # characters
 _TAIL = 12  # lines at the end, which may be cut short or a footer
 
@@ -49,11 +50,10 @@ class Delimited(Sheet):
             start = stream.read(2**16)
         if b"\0" not in start:
             start = start[: start.rfind(b"\n") + 1] or start  # not in the middle of a character
-        known = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-        match = charset_normalizer.from_bytes(start, cp_isolation=known, threshold=1.0).best()
-        if match is None or "\0" in str(match):
-            raise InputError(f"{self.name} is not a table. Save it as CSV, Parquet or xlsx.")
-        return match.encoding.replace("utf_8", "utf_8_sig")
+        # Its ranking is made for prose, and prefers Windows-1252 for UTF-8 with a few symbols.
+        matches = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0)
+        possible = (match.encoding for match in matches)
+        return min(possible, key=_ENCODINGS.index, default="utf_8").replace("utf_8", "utf_8_sig")
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
@@ -67,6 +67,8 @@ class Delimited(Sheet):
             raise InputError(
                 f"{self.name} has a line of over {MAX_LINE:,} characters. Is it a table?"
             )
+        if "\0" in line:
+            raise InputError(f"{self.name} is not a table of text. Save it as CSV (UTF-8) or xlsx.")
         return line
 
     @cached_property

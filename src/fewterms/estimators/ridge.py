@@ -1,6 +1,7 @@
 """Ridge regression, with alpha given or cross-validated."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from fewterms.checks import check_number
@@ -28,6 +29,12 @@ class _Ridge(TableRegressor):
         """Fit to an array or any source. With a source, y and the weights may be column names."""
         settings = self._settings()
         return self._keep(*fit_ridge(self._design(X, y, sample_weight, inputs, client), settings))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.get("_seen"):  # sampled rows only calibrate later bands, and must not travel
+            state["_seen"] = replace(state["_seen"], sample=())
+        return state
 
     def _keep(self, model: RidgeModel, seen: Seen | None) -> Self:
         self.model_, self._seen, self.alpha_ = model, seen, model.alpha

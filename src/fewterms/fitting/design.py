@@ -169,6 +169,8 @@ def _choose_inputs(
         chosen, left_out = table.names(), list(taken)
     else:
         schema = table.schema()
+        if all(kind is Kind.EMPTY for _, kind in schema):
+            raise InputError(f"{table.name} has a header but no rows. Pass data with some.")
         known = list(dict.fromkeys(name for name, _ in schema))
         left_out = [*taken, *(known[i] for i in locate(exclude, known, table.name))]
         chosen = [name for name, kind in schema if kind is Kind.NUMBER]

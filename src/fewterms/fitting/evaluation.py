@@ -12,7 +12,7 @@ from fewterms.errors import InputError
 from fewterms.models.formula import Formula
 
 COVERAGE = 0.95
-_FAR_ABOVE = 1.5  # times the held-out error
+FAR_ABOVE = 1.5  # times the held-out error
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def evaluate(model: Formula, data: Any, client: Any = None) -> Evaluation:
     expected = np.fmax(
         model.assessment.get().held_out_rmse, [1e-9 * e.spread for e in model.equations]
     )
-    degraded = bool((rmse > _FAR_ABOVE * expected).any())
+    degraded = bool((rmse > FAR_ABOVE * expected).any())
     return Evaluation(tally.n_rows, rmse, tally.covered / tally.n_rows, share, moved, degraded)
 
 

@@ -25,8 +25,9 @@ from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.solvers.monomials.terms import in_order
 from fewterms.threads import serial_blas
 
-_RUN_ROWS = 2**15  # in eight stretches, if the record is longer
+_RUN_ROWS, _TUNING_ROWS = 2**14, 2**16  # in eight stretches, if the record is longer
 _TUNING_ROUNDS = 25
+_FINE = 0.01  # one-step error, over the target's spread, that says little about a free run
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,17 @@ def fit_narx(design: Design, settings: PolynomialSettings, dynamics: Dynamics) -
     return NarxModel(**vars(model), free_run_rmse=rmse)
 
 
+def _fits_finely(found: Found) -> bool:
+    return bool(found.ladder.fitted[len(found.terms)] < _FINE * found.ladder.fitted[0])
+
+
 def _by_free_run(
     design: Design, sampler: Sampler, found: Found, settings: PolynomialSettings, tuned: bool
 ) -> tuple[Found, Floats | None, float | None]:
     """The terms whose free run is best, their coefficients if tuned, and that run's RMSE."""
     from fewterms.solvers.free_run.tuning import Stretches, best_size, tune
 
-    selection, rows = design.selection, sampler.stretches(_RUN_ROWS)
+    selection, rows = design.selection, sampler.stretches(_TUNING_ROWS if tuned else _RUN_ROWS)
     if len(rows) < 20:
         return found, None, None
     assert rows.history is not None
@@ -80,13 +85,18 @@ def _by_free_run(
     lags = np.array(selection.lags) * np.isin(selection.inputs, selection.targets)
     reach, X = np.minimum(index - starts, rows.history), np.ascontiguousarray(rows.X)
     data = Stretches(X, rows.Y[:, 0], lags, reach, found.centers, int(settings.degree))
-    nested = Frame(sampler.draw(_RUN_ROWS), found.centers).fit(
+    nested = Frame(sampler.draw(found.n_rows), found.centers).fit(
         found.ladder.terms[: len(found.terms)]
     )
     run = best_size(data, nested)
     if tuned:
         limit = len(found.terms) if settings.max_terms is None else settings.max_terms
         run = tune(run, limit, _TUNING_ROUNDS)
+    elif len(found.terms) == settings.max_terms and _fits_finely(found):
+        # The cap forces a choice among terms that all fit one step well, and run very differently.
+        better = tune(run, len(found.terms), 1)
+        tuned = better.rss < 0.8 * run.rss
+        run = better if tuned else run
     terms = in_order(run.terms)
     coefs = run.coefs[[0, *(1 + run.terms.index(term) for term in terms)]] if tuned else None
     rmse = sqrt(run.rss / len(rows))

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -74,9 +75,15 @@ def write_partitioned(model: Formula, table: Table, selection: Selection, folder
         numbered = [[replace(piece, start=i) for piece in group] for i, group in enumerate(groups)]
         task = partial(_write_part, model, table.reader(selection), system, draft)
         counts: Counts = table.runner.run("Predicting", task, numbered, add)
-        system.move(draft, path)
+        if isinstance(system, pyarrow.fs.LocalFileSystem):
+            system.move(draft, path)
+        else:  # an object store has no folders to rename
+            system.handler.fs.invalidate_cache()
+            for part in system.get_file_info(pyarrow.fs.FileSelector(draft)):
+                system.move(part.path, f"{path}/{part.base_name}")
     except BaseException:
-        system.delete_dir(draft)
+        with suppress(OSError):
+            system.delete_dir(draft)
         raise
     return counts
 

@@ -24,7 +24,7 @@ def kernel(function: Function) -> Function:
 
 class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("fewterms."):
+        if str(started.data["dispatcher"].py_func.__module__).startswith("fewterms."):
             notify("Compiling for this machine, which takes a few seconds the first time.")
 
     def on_end(self, ended: Any) -> None:

@@ -146,11 +146,12 @@ def _descend(run: Run) -> Run:
     """Gauss-Newton on the coefficients, with steps that are cut until they gain."""
     for _ in range(30 if run.rss < inf else 0):
         fit = _Linearised(run).fit(run.terms)
-        if fit.terms != run.terms or fit.rss > run.rss * (1 - _WORTHWHILE / 10):
+        promised = fit.rss * fit.frame.rows.unit**2
+        if fit.terms != run.terms or promised > run.rss * (1 - _WORTHWHILE / 10):
             break
         step = fit.coefs() - run.coefs
         tries = (Run.of(run.data, run.terms, run.coefs + step / 3**cuts) for cuts in range(6))
-        better = next((tried for tried in tries if tried.rss < run.rss), None)  # noqa: B023
+        better = next((tried for tried in tries if tried.rss < run.rss), None)
         if better is None:
             break
         run = better

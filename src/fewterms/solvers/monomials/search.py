@@ -94,6 +94,8 @@ def _first(start: Fit, settings: PolynomialSettings) -> Fit:
     centred = _sized(about_means.fit([]), limit, settings)
     if settings.center:
         centred = _sized(centers.zeroed(centred, limit), limit, settings)
+        if not centred.marginal:  # a law about a round centre needs more terms about the mean
+            centred = min(centred, centers.rounded(centred), key=lambda fit: len(fit.terms))
         clearly = rows.costs[-1] if centred.frame.centers[variables_of(centred.terms)].any() else 0
         return centred if centred.score + clearly < raw.score else raw
     rival = _sized(zero.fit(centers.multiplied_out(centred)[:MAX_TERMS]), limit, settings)

@@ -1,0 +1,10 @@
+"""Run the benchmarks that are named, or all, and print the tables of docs/performance.md."""
+
+import importlib
+import sys
+
+ALL = "polynomial ridge group_lasso curves graphs dynamics monitoring deployment cluster startup interfaces"
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ALL.split():
+        importlib.import_module(name).main()

@@ -1,0 +1,149 @@
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewterms as ft
+
+
+@pytest.fixture
+def log(cli):
+    assert "simulated" in cli("simulate", "--rows", 4000, "--out", "log.csv").err
+    return pd.read_csv("log.csv")
+
+
+def test_fit_save_and_predict(cli, log):
+    fitted = cli(
+        "fit", "log.csv", "--target", "NOx_ppm", "--out", "model.json", "--test", "log.csv"
+    )
+    model = ft.load("model.json")
+    assert fitted.out.splitlines()[0] == str(model)
+    for part in ("Std. error", "Share", "a linear fit", "<- chosen", "4,000 test rows"):
+        assert part in fitted.out
+    assert fitted.err.count("'time' (dates)") == 1
+    predicted = cli("predict", "model.json", "log.csv")
+    table = pd.read_csv(io.StringIO(predicted.out))
+    assert table.columns.tolist() == ["time", "prediction", "lower", "upper", "valid"]
+    np.testing.assert_allclose(table["prediction"], model.predict(log), rtol=1e-14)
+    assert log["nox_ppm"].between(table["lower"], table["upper"]).mean() == pytest.approx(
+        0.95, abs=0.02
+    )
+    assert "Predicted 4,000 rows" in predicted.err
+
+
+def test_json_is_the_model_file(cli, log):
+    printed = cli(
+        "ridge", "log.csv", "--target", "nox_ppm", "--alpha", "auto", "--json", "--out", "m.json"
+    )
+    with open("m.json") as saved:
+        assert json.loads(printed.out) == json.load(saved)
+
+
+def test_columns_and_rows_can_be_chosen(cli, log):
+    log.rename(columns={"egr_pct": "egr, %"}).to_parquet("log.parquet")
+    options = ["--inputs", "fuel_mg,egr, %", "--where", "fuel_mg > 30", "--weights", "speed_rpm"]
+    cli("ridge", "log.parquet", "--target", "nox_ppm", *options, "--out", "m.json")
+    expected = ft.ridge(
+        log[log["fuel_mg"] > 30], "nox_ppm", ["fuel_mg", "egr_pct"], swColName="speed_rpm"
+    )
+    np.testing.assert_allclose(ft.load("m.json")["coefficients"], expected["coefficients"])
+
+
+def test_a_lagged_fit_predicts_and_runs_free(cli, log):
+    log["lagging"] = log["fuel_mg"].ewm(alpha=0.2, adjust=False).mean().shift(1).bfill()
+    log.to_csv("log.csv", index=False)
+    options = ["--inputs", "fuel_mg", "--lags", 2, "--output-lags", 2, "--time", "time"]
+    fitted = cli("fit", "log.csv", "--target", "lagging", *options, "--out", "m.json")
+    assert fitted.out.startswith("lagging = 0.2*fuel_mg[t-1] + 0.8*lagging[t-1]\n")
+    table = pd.read_csv(io.StringIO(cli("predict", "m.json", "log.csv").out))
+    for column in ("prediction", "free_run"):
+        np.testing.assert_allclose(table[column], [np.nan, *log["lagging"][1:]])
+
+
+def test_spikes_and_a_changed_plant_are_pointed_out(cli, log):
+    log.assign(nox_ppm=log["nox_ppm"] + 500 * (log.index % 200 == 0)).to_csv("spiked.csv")
+    assert "--loss huber" in cli("fit", "spiked.csv", "--target", "nox_ppm").out
+    log.assign(egr_pct=log["egr_pct"] + 30).to_csv("later.csv")
+    told = cli("fit", "log.csv", "--target", "nox_ppm", "--test", "later.csv").out
+    assert "Inputs that moved: egr_pct" in told
+    assert "fewterms track" in told
+
+
+def test_written_text_is_never_a_formula(cli, log):
+    log.assign(**{"=tag": ["=1+1", "@x", "-2.5", "-2+3"] * 1000}).to_csv("tagged.csv", index=False)
+    cli("ridge", "log.csv", "--target", "nox_ppm", "--out", "m.json")
+    rows = list(
+        csv.reader(io.StringIO(cli("predict", "m.json", "tagged.csv", "--keep", "=tag").out))
+    )
+    assert [row[0] for row in rows[:5]] == ["'=tag", "'=1+1", "'@x", "-2.5", "'-2+3"]
+
+
+@pytest.mark.parametrize("out", ["p.parquet", "parts/"])
+def test_predictions_as_parquet(cli, log, out):
+    cli("ridge", "log.csv", "--target", "nox_ppm", "--out", "m.json")
+    assert cli("predict", "m.json", "log.csv", "log.csv", "--out", out).code == 0
+    expected = np.tile(ft.load("m.json").predict(log), 2)
+    np.testing.assert_allclose(pd.read_parquet(out)["prediction"], expected)
+
+
+def test_a_failed_prediction_leaves_the_old_file(cli, log):
+    cli("ridge", "log.csv", "--target", "nox_ppm", "--out", "m.json")
+    log.assign(fuel_mg=np.inf).to_csv("bad.csv")
+    cli("predict", "m.json", "log.csv", "--out", "p.csv")
+    before, files = pd.read_csv("p.csv"), set(os.listdir())
+    assert cli("predict", "m.json", "log.csv", "bad.csv", "--out", "p.csv").code == 2
+    pd.testing.assert_frame_equal(pd.read_csv("p.csv"), before)
+    assert set(os.listdir()) == files
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit log.csv --target nox_pmm", "Did you mean 'nox_ppm'?"),
+        ("fit log.csv --target nox_ppm --exclude boost", "Did you mean 'boost_kPa'?"),
+        ("fit log.csv --target time", "is not a number"),
+        ("fit log.csv --target nox_ppm --degree 99", "from 1 to 15"),
+        ("fit log.csv --target nox_ppm --lags 500 --degree 4", "the limit is 1,000,000,000"),
+        ("fit log.csv --target nox_ppm --inputs nox_ppm", "both the target and an input"),
+        ("fit absent.csv --target y", "No file is named absent.csv"),
+        ("fit l*.csv --target nox_ppm --out ./log.csv", "is an input"),
+        ("fit log.csv --target nox_ppm --out no/m.json", "no folder"),
+        ("ridge log.csv --target nox_ppm --alpha much", "--alpha must be"),
+        ("ridge log.csv --target nox_ppm --where fuel_mg>999", "No row"),
+        ("predict log.csv log.csv", "not a model file"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, log, arguments, message):
+    failed = cli(*arguments.split())
+    assert (failed.code, failed.out) == (2, "")
+    assert message in failed.err
+    assert len(failed.err.splitlines()) == 1
+
+
+def test_pipes(cli, log):
+    run = f"{sys.executable} -m fewterms"
+    fit = f"cat log.csv | {run} ridge - --target nox_ppm --json > m.json"
+    done = subprocess.run(
+        f"{fit} && {run} predict m.json log.csv | head -1",
+        shell=True,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout == "time,prediction,lower,upper,valid\n"
+    assert "Error" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [("--help", "numpy rich"), ("fit log.csv --target nox_ppm", "sklearn numba pandas matplotlib")],
+)
+def test_a_command_imports_only_what_it_needs(cli, log, arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "fewterms", *arguments.split()]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    assert not {line.split()[-1] for line in lines} & set(unwanted.split())
