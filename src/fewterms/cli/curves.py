@@ -35,7 +35,10 @@ def curves(
         float, Option(metavar="SHARE", help="The penalty's share on single coefficients.")
     ] = 0.0,
     refit: Annotated[bool, Option(help="Fit the selected sensors again, by ridge.")] = True,
-    folds: Annotated[int, Option(metavar="N", help="Stretches of runs to hold out in turn.")] = 5,
+    folds: Annotated[int, Option(metavar="N", help="Sets of runs to hold out in turn.")] = 5,
+    stretches: Annotated[
+        bool, Option("--stretches", help="Hold out consecutive runs, for a plant that drifts.")
+    ] = False,
 ) -> None:
     """Find the sensors whose curves drive a target curve, from runs of them all."""
     from fewterms.cli.session import deliver, fitting_session
@@ -47,7 +50,7 @@ def curves(
     except ValueError:
         raise InputError(f"--alpha must be a number such as 0.1, or auto; got {alpha!r}.") from None
     n_knots = int(knots) if knots.isdecimal() else knots.lower()
-    settings = CurveSettings(n_knots, spline_degree, penalty, l1_ratio, refit, folds)
+    settings = CurveSettings(n_knots, spline_degree, penalty, l1_ratio, refit, folds, stretches)
     with fitting_session(data, reading, fitting) as work:
         runs = runs_from(work, data, where_runs, inputs, fitting.exclude, target)
         model, test = fit_curves(runs, settings), None

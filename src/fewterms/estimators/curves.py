@@ -36,7 +36,8 @@ class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     refit
         Fit the selected sensors again by ridge regression, which undoes the lasso's shrinkage.
     cv
-        A number of stretches of consecutive runs, a splitter, or pairs of the runs' indices.
+        A number of folds, each spread over all the runs; a splitter, such as ``KFold(5)`` for
+        stretches of consecutive runs; or pairs of the runs' indices.
 
     Attributes
     ----------

@@ -15,12 +15,13 @@ from fewterms.models.curves import CurveChoices, CurveModel, CurvePath, Effect
 from fewterms.models.runs import Runs, run_notes
 from fewterms.solvers.curves.folds import TOLERANCE, Fold, Problem, Split
 from fewterms.solvers.curves.knots import KnotSearch, reduced_sensors
-from fewterms.solvers.curves.selection import Choice, choose_sensors
+from fewterms.solvers.curves.selection import Choice, choose_sensors, with_refit_on
 from fewterms.solvers.curves.settings import CurveSettings
 from fewterms.solvers.curves.splines import Centred
 
 _FEWEST_RUNS = 3
 _LARGEST = 1e150
+_FEW = 2 / 3  # of the sensors: with no more than these selected, the runs may bear finer knots
 
 
 def fit_curves(runs: Runs, settings: CurveSettings) -> CurveModel:
@@ -29,10 +30,18 @@ def fit_curves(runs: Runs, settings: CurveSettings) -> CurveModel:
     searched = _searched_runs(runs, settings.cv)
     target, *sensors = (_centred(runs, n, searched) for n in [name, *runs.sensors])
     _check_knots(dict(zip([name, *runs.sensors], [target, *sensors], strict=True)), settings)
-    search = KnotSearch(sensors, target, _splits(searched, settings.cv), settings)
-    sensor_knots, target_knots, folds = search.run()
+    splits = _splits(searched, settings)
+    sensor_knots, target_knots, folds = KnotSearch(sensors, target, splits, settings).run()
     choice = choose_sensors(folds, settings)
     _check_gap(choice.gap)
+    if (
+        settings.refit
+        and settings.n_knots == "auto"
+        and 0 < len(choice.sensors) <= _FEW * len(sensors)
+    ):
+        selected = [sensors[i] for i in choice.sensors]
+        sensor_knots, target_knots, folds = KnotSearch(selected, target, splits, settings).run()
+        choice = with_refit_on(folds, choice)
     choices = CurveChoices(
         sensor_knots,
         target_knots,
@@ -94,7 +103,7 @@ def _effects(
         coefs = path.coefs[0]
     else:
         refits = whole.refits(sensors.everything, np.array([choices.ridge]))
-        coefs = refits[-1 if choices.shared_clock else 0].coefs()[0]
+        coefs = refits[-1 if choices.shared_clock else 0].coefs()[:, 0]
     effects, sizes = [], []
     for i, (name, sensor) in enumerate(zip(runs.sensors, sensors.reduced, strict=True)):
         block = coefs[sensors.groups == i]
@@ -138,13 +147,16 @@ def _centred(runs: Runs, name: str, kept: Bools) -> Centred:
     return Centred.of(curves)
 
 
-def _splits(searched: Bools, cv: Any) -> Sequence[Split]:
-    """Stretches share out the searched runs; a splitter's indices count all runs."""
-    positions = np.arange(searched.sum()) if n_stretches(cv) else np.flatnonzero(searched)
+def _splits(searched: Bools, settings: CurveSettings) -> Sequence[Split]:
+    """A number of folds shares out the searched runs; a splitter's indices count all runs."""
+    count = n_stretches(settings.cv)
+    if count and not settings.stretches:
+        return _dealt(int(searched.sum()), count)
+    positions = np.arange(searched.sum()) if count else np.flatnonzero(searched)
     nothing: Floats = np.empty((len(positions), 0))
     rows = Block(positions, nothing, nothing, None, Selection(()), "X")
     try:
-        splits = index_splits(rows, cv, len(positions) if n_stretches(cv) else len(searched))
+        splits = index_splits(rows, settings.cv, len(positions) if count else len(searched))
     except (IndexError, TypeError, ValueError) as error:
         raise InputError(
             f"cv doesn't split {len(searched):,} runs ({error}). Pass a number of folds, a "
@@ -153,6 +165,17 @@ def _splits(searched: Bools, cv: Any) -> Sequence[Split]:
     if not splits:
         raise InputError("No fold of cv has runs both to train and to test on. Use other folds.")
     return splits
+
+
+def _dealt(n_runs: int, n_folds: int) -> list[Split]:
+    """Runs dealt to the folds like cards, each round in another order so that no cycle aligns.
+
+    A campaign tends to hold each operating point for a stretch of runs. Holding stretches out then
+    tunes the model for one wild extrapolation, and it comes out too coarse for later runs as well.
+    """
+    rounds = np.random.default_rng(0).random((-(-n_runs // n_folds), n_folds))
+    fold = rounds.argsort(axis=1).ravel()[:n_runs]
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
 
 
 def _check_knots(curves: dict[str, Centred], settings: CurveSettings) -> None:

@@ -129,11 +129,11 @@ class Fold:
 
     def errors(self, coefs: Floats) -> Floats:
         """Squared errors, ``(1, held-out runs)``, of coefficients for all columns."""
-        return self._squares(((self.sensors.Z[self.test] - self._centre) @ coefs)[None])
+        return self._squares(((self.sensors.Z[self.test] - self._centre) @ coefs)[:, None])
 
     def mean_curve_errors(self) -> Floats:
         """Squared errors, ``(1, held-out runs)``, without any sensor."""
-        return self._squares(np.zeros((1, *self._measured.shape)))
+        return self._squares(np.zeros_like(self._measured)[:, None])
 
     def alphas(self, l1_ratio: float) -> Floats:
         """Falling alphas, from the one that selects nothing."""
@@ -185,8 +185,8 @@ class Fold:
         return self.sensors.Z[runs][:, columns] - self._centre[columns]
 
     def _squares(self, predicted: Floats, rows: slice = slice(None)) -> Floats:
-        predicted -= self._measured[rows]
-        squares: Floats = np.einsum("lik,lik->li", predicted, predicted)
+        predicted -= self._measured[rows, None]
+        squares: Floats = np.einsum("ilk,ilk->li", predicted, predicted)
         return squares * self.problem.size**2 + self._floor[rows]
 
     @cached_property

@@ -2,7 +2,8 @@
 
 With Z the sensors' spline coefficients and C the target's, both centred, it minimises
 
-    |(C - Z (M + R)) W|_F^2 / n + ridge * |R W|_F^2,        M = sum_j theta_j E_j,
+    |(C - Z (M + R)) W|_F^2 / n + ridge * (|R W|_F^2 + sum_j |theta_j E_j W|_F^2 / 1000),
+    M = sum_j theta_j E_j,
 
 and returns B = M + R. Plain ridge has M = 0, and then W drops out. Where sensors and target share
 a clock, most of a surface lies near s = t, and shrinking it towards zero wastes the runs. The
@@ -80,28 +81,32 @@ def whitener(covariance: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Refits:
-    """Solutions for some penalties, as ``B = M + U @ rest``, which is seldom worth forming."""
+    """Solutions for some penalties, as ``B = U @ inside + M``, which is seldom worth forming.
 
-    vectors: Floats
-    rest: Floats  # (penalties, rank, outputs)
-    shaped: Floats | None = None  # M, (penalties, columns, outputs)
+    Penalties lie side by side, so that one matrix product serves them all.
+    """
+
+    vectors: Floats  # U
+    inside: Floats  # (rank, penalties, outputs)
+    shaped: Floats | None = None  # M, (columns, penalties, outputs), if U doesn't span it
 
     def predict(self, Z: Floats) -> Floats:
-        """``(penalties, rows, outputs)``."""
-        predicted = (Z @ self.vectors) @ self.rest
+        """``(rows, penalties, outputs)``."""
+        predicted: Floats = np.tensordot(Z @ self.vectors, self.inside, 1)
         if self.shaped is not None:
-            predicted += Z @ self.shaped
+            predicted += np.tensordot(Z, self.shaped, 1)
         return predicted
 
     def coefs(self) -> Floats:
-        """B, ``(penalties, columns, outputs)``."""
-        return self.vectors @ self.rest + (0 if self.shaped is None else self.shaped)
+        """B, ``(columns, penalties, outputs)``."""
+        B: Floats = np.tensordot(self.vectors, self.inside, 1)
+        return B if self.shaped is None else B + self.shaped
 
 
 def plain_refits(spectrum: Spectrum, cross: Floats, ridges: Floats) -> Refits:
     """Ridge regression, from ``cross = Z'C / n``."""
-    shrunk = (spectrum.values + ridges[:, None])[..., None]
-    return Refits(spectrum.vectors, spectrum.vectors.T @ cross / shrunk)
+    shrunk = spectrum.values[:, None] + ridges
+    return Refits(spectrum.vectors, (spectrum.vectors.T @ cross)[:, None] / shrunk[..., None])
 
 
 def affords_shapes(spectrum: Spectrum, shapes: Sequence[Floats]) -> bool:
@@ -117,17 +122,22 @@ def shaped_refits(
     """Ridge regression towards each sensor's ``shapes``, of which it may have none."""
     d, U = spectrum.values, spectrum.vectors
     rows = np.split(U, np.cumsum([shape.shape[1] for shape in shapes])[:-1])
-    whitened = [shape @ W for shape in shapes]
-    E = np.concatenate([u.T @ shape for u, shape in zip(rows, whitened, strict=True)])
-    E, rotated = E.swapaxes(0, 1), U.T @ cross  # E is (rank, shapes, outputs)
-    n_shapes, left = E.shape[1], 1 / (d + ridges[:, None])
-    normal = ((d * left) @ (E @ E.swapaxes(1, 2)).reshape(len(d), -1)).reshape(
-        -1, n_shapes, n_shapes
-    )
-    sizes = np.concatenate([np.square(shape).sum(axis=(1, 2)) for shape in whitened])
-    normal += np.diag(_SHAPE_PENALTY * sizes + EPSILON)
-    right = left @ (E @ (rotated @ W)[..., None])[..., 0]
-    theta = np.linalg.solve(normal, right[..., None])[..., 0]
+    turned = [np.tensordot(u, shape, (0, 1)) for u, shape in zip(rows, shapes, strict=True)]
+    E, rotated = np.concatenate(turned, axis=1), U.T @ cross  # E is (rank, shapes, outputs)
+    kept = 1 / (d[:, None] + ridges)
+    sizes = np.concatenate([np.square(shape @ W).sum(axis=(1, 2)) for shape in shapes])
+    theta = _shares(np.tensordot(E, W, 1), rotated @ W, d, kept, sizes)
+    if len(d) == len(U):
+        return Refits(U, (rotated[:, None] + (theta * ridges[:, None]) @ E) * kept[..., None])
     shares = np.split(theta, np.cumsum([len(shape) for shape in shapes])[:-1], axis=1)
-    M = np.concatenate([np.tensordot(t, s, 1) for t, s in zip(shares, shapes, strict=True)], axis=1)
-    return Refits(U, (rotated - d[:, None] * (U.T @ M)) * left[..., None], M)
+    M = np.concatenate([t @ shape.swapaxes(0, 1) for t, shape in zip(shares, shapes, strict=True)])
+    return Refits(U, (rotated[:, None] - d[:, None, None] * (theta @ E)) * kept[..., None], M)
+
+
+def _shares(E: Floats, cross: Floats, d: Floats, kept: Floats, sizes: Floats) -> Floats:
+    """Theta, ``(penalties, shapes)``, from the whitened shapes and cross products in U."""
+    normal = np.tensordot((d[:, None] * kept).T, E @ E.swapaxes(1, 2), 1)
+    normal += np.diag(_SHAPE_PENALTY * sizes + EPSILON)
+    right = kept.T @ np.einsum("ijk,ik->ij", E, cross)
+    theta: Floats = np.linalg.solve(normal, right[..., None])[..., 0]
+    return theta

@@ -4,10 +4,12 @@ Each fold solves its own path and refits what it selects, so the held-out runs h
 The largest alpha wins whose error is within one standard error of the least; the standard error is
 that of the difference, run by run. The lasso lets a stand-in enter before the sensor that it
 mimics, and keeps both, so the weakest sensors are then dropped while the same rule allows.
+Where the signal lies in the small difference of twin sensors, the path may end before it has both.
+If all sensors together beat everything on it, the dropping starts from those.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +20,9 @@ from fewterms.solvers.curves.settings import CurveSettings
 from fewterms.threads import thread_map
 
 _NEGLIGIBLE = 1e-3  # of the error
+_DEAR = 0.02  # of the error: more isn't given up, though wild runs make the loss uncertain
+_LUCK = 5  # runs' worth of error that a useless sensor can save by chance
+_FIRST_SLACK = 2  # against no sensor at all: the best of many tries beats that on noise too
 _ROUNDING = 1e-12  # of the mean curve's error
 _PATIENCE = 6  # alphas that select other sensors to no gain
 _LARGE_FOLD = 20  # held-out runs, enough for a fold's error not to be near zero by chance
@@ -64,7 +69,7 @@ class _Score:
     def of(cls, by_fold: Sequence[Floats]) -> "_Score":
         totals = np.array([errors.sum(axis=1) for errors in by_fold])
         if min(errors.shape[1] for errors in by_fold) >= _LARGE_FOLD:
-            totals = np.log(totals + TINY)  # or a stretch in which a sensor drifted decides alone
+            totals = np.log(totals + TINY)  # or the fold with one wild run decides alone
         best = int(totals.sum(axis=0).argmin())
         return cls(np.concatenate([errors[best] for errors in by_fold]), best)
 
@@ -72,10 +77,20 @@ class _Score:
     def mean(self) -> float:
         return float(self.errors.mean())
 
-    def matches(self, best: "_Score", baseline: "_Score") -> bool:
+    @property
+    def ridge(self) -> float:
+        return float(RIDGES[self.refit % len(RIDGES)])
+
+    @property
+    def shaped(self) -> bool:
+        return self.refit >= len(RIDGES)
+
+    def matches(self, best: "_Score", baseline: "_Score", slack: float = 1.0) -> bool:
+        """Whether it is no worse than ``best`` but for ``slack`` standard errors."""
         excess = self.errors - best.errors
-        allowed = max(excess.std() / np.sqrt(len(excess)), _NEGLIGIBLE * best.mean)
-        return bool(excess.mean() <= allowed + _ROUNDING * baseline.mean)
+        least, most = _NEGLIGIBLE * best.mean, max(_DEAR, _LUCK / len(excess)) * best.mean
+        allowed = np.clip(excess.std() / np.sqrt(len(excess)), least, most)
+        return bool(excess.mean() <= slack * allowed + _ROUNDING * baseline.mean)
 
 
 def choose_sensors(folds: Sequence[Fold], settings: CurveSettings) -> Choice:
@@ -91,6 +106,11 @@ def choose_sensors(folds: Sequence[Fold], settings: CurveSettings) -> Choice:
     best = min(scores, key=lambda score: score.mean)
     step = next(i for i, score in enumerate(scores) if score.matches(best, baseline))
     sensors, score = trace.selected(step), scores[step]
+    if settings.alpha is None:
+        if settings.refit and not best.matches(of_all := _score_of_all(folds), baseline):
+            step, sensors, best = len(alphas) - 1, whole.sensors.everything, of_all
+        if baseline.matches(best, baseline, _FIRST_SLACK):
+            step, sensors, score = 0, (), baseline
     if settings.refit:
         order = sorted(sensors, key=lambda sensor: trace.norms[step, sensor])
         sensors, score = _pruned(folds, order, baseline, settings.alpha is None)
@@ -99,8 +119,8 @@ def choose_sensors(folds: Sequence[Fold], settings: CurveSettings) -> Choice:
     return Choice(
         sensors,
         float(alphas[step]),
-        float(RIDGES[score.refit % len(RIDGES)]) if settings.refit else None,
-        score.refit >= len(RIDGES),
+        score.ridge if settings.refit else None,
+        score.shaped,
         score.mean,
         baseline.mean,
         np.mean([t.norms[step] > 0 for t in traces], axis=0),
@@ -109,6 +129,12 @@ def choose_sensors(folds: Sequence[Fold], settings: CurveSettings) -> Choice:
         errors,
         max(t.gap for t in (trace, *traces)),
     )
+
+
+def with_refit_on(folds: Sequence[Fold], choice: Choice) -> Choice:
+    """The choice with its refit tuned on ``folds``, which hold its sensors alone."""
+    score = _score_of_all(folds)
+    return replace(choice, ridge=score.ridge, shaped=score.shaped, error=score.mean)
 
 
 def _alphas(whole: Fold, folds: Sequence[Fold], settings: CurveSettings) -> Floats:
@@ -137,7 +163,7 @@ def _refit_scores(folds: Sequence[Fold], traces: Sequence[_Trace]) -> list[_Scor
         scores.append(scores[-1] if sets == before else _score(folds, sets))
         n_idle = 0 if scores[-1].mean < least else n_idle + (sets != before)
         least = min(least, scores[-1].mean)
-        if n_idle == _PATIENCE:
+        if n_idle >= _PATIENCE and least <= _score_of_all(folds).mean:
             break
     return scores
 
@@ -145,6 +171,10 @@ def _refit_scores(folds: Sequence[Fold], traces: Sequence[_Trace]) -> list[_Scor
 def _score(folds: Sequence[Fold], sets: Sequence[SensorSet]) -> _Score:
     pairs = list(zip(folds, sets, strict=True))
     return _Score.of(list(thread_map(lambda pair: pair[0].refit_errors(pair[1]), pairs)))
+
+
+def _score_of_all(folds: Sequence[Fold]) -> _Score:
+    return _score(folds, [fold.sensors.everything for fold in folds])
 
 
 def _pruned(

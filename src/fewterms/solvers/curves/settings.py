@@ -18,6 +18,7 @@ class CurveSettings:
     l1_ratio: float = 0.0
     refit: bool = True
     cv: Any = 5
+    stretches: bool = False  # whether a number of folds means stretches of consecutive runs
 
     def __post_init__(self) -> None:
         if not isinstance(self.n_knots, str) or self.n_knots != "auto":
