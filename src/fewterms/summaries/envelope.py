@@ -1,6 +1,6 @@
 """Series of any length as a few hundred bins, each with its extremes, so that no spike is lost."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,6 +75,13 @@ class Envelope:
             sums[which] = np.add.reduceat(np.where(known, values, 0.0), starts)
             counts[which] = np.add.reduceat(known, starts, dtype=np.intp)
         return cls(bins, low, high, sums, counts, stamps or {})
+
+    @classmethod
+    def of_runs(cls, values: Floats, labels: Sequence[object]) -> "Envelope":
+        """Of one value a run, stamped with the runs' labels."""
+        bins = Bins(len(values), "run")
+        stamps = {run: str(labels[run]) for run in bins.edges[:-1].tolist()}
+        return cls.of(bins, np.arange(len(values)), values[:, None], stamps)
 
     def __add__(self, other: "Envelope") -> "Envelope":
         return Envelope(

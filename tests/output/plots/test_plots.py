@@ -52,7 +52,7 @@ def test_pyplot_is_never_imported(tmp_path):
     script = (
         "import sys, fewterms as ft; d = {'x': [1, 2, 3], 'y': [2, 4, 7]};"
         "ft.report(ft.ridge(d, 'y', ['x']), d, 'r.html');"
-        "assert not {'matplotlib.pyplot', 'sklearn'} & set(sys.modules)"
+        "assert not {'matplotlib.pyplot', 'sklearn', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert (tmp_path / "r.html").exists()

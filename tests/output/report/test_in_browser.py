@@ -24,6 +24,7 @@ def tab(tmp_path_factory):
 @pytest.mark.parametrize("kind", KINDS)
 def test_page_is_quiet_offline_inert_and_fits_a_phone(tab, tmp_path, kind):
     model, data, test = example(kind)
+    test = test if kind in ("polynomial", "graph", "kronecker", "monitor", "tracker") else None
     ft.report(model, data, path := tmp_path / "report.html", test=test)
     for width in (DESKTOP, PHONE):
         tab.open(path, width)

@@ -79,7 +79,7 @@ def test_arrays_come_as_a_pair(reported, rng):
 
 def test_noise_is_not_sold_as_a_finding(reported, rng):
     X, y = rng.normal(size=(400, 2)), rng.normal(size=400)
-    assert "No formula in these inputs" in reported(ft.PolynomialRegressor().fit(X, y), (X, y))
+    assert "no input worth keeping" in reported(ft.PolynomialRegressor().fit(X, y), (X, y))
 
 
 def test_a_lagged_model_shows_its_free_run(reported, rng):
@@ -163,7 +163,7 @@ def test_ten_million_rows_stay_small_and_keep_their_one_spike(tmp_path, rng):
     assert peak < 80e6  # one column of these rows
     assert path.stat().st_size < 2e6
     assert "Over 10,000,000 rows" in words(path)
-    assert "Row 7,654,321 987.0" in words(path)
+    assert "7,654,321 987.0" in words(path)
 
 
 def test_figures_read_as_people_write_them():
@@ -185,3 +185,13 @@ def test_figures_read_as_people_write_them():
         "100%",
     ]
     assert [joined("abcd"[:n], 3) for n in (1, 3, 4)] == ["a", "a, b and c", "a, b and 2 others"]
+
+
+def test_one_number_a_run_lists_the_worst_run_by_its_label(reported, rng):
+    X = rng.normal(size=(60, 2, 10))
+    y = X[:, 0].sum(axis=1) + 0.05 * rng.normal(size=60)
+    model = ft.CurveRegressor(n_knots=2).fit(X, y)
+    y[3], y[41] = np.nan, 77.0
+    text = reported(model, (X, y))
+    assert "Run Measured Predicted 41 77.0" in text
+    assert "without 1 run with missing values" in text

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from fewterms.arrays import Floats
 from fewterms.checks import check_whole
@@ -76,10 +76,8 @@ def multiples(count: int, columns: int, height: float, **options: Any) -> tuple[
     """A grid of ``count`` small panels, each this high. Up to two columns fit a phone."""
     check_whole("The number of columns", columns, 1, 12)
     n_rows = -(-count // columns)
-    width = WIDE if columns > 2 else NARROW
-    figure, grid = panels(
-        width, 0.3 + n_rows * height, n_rows, min(columns, max(count, 2)), **options
-    )
+    width = WIDE if columns > 2 and count > 1 else NARROW
+    figure, grid = panels(width, 0.3 + n_rows * height, n_rows, min(columns, count), **options)
     for i, axes in enumerate(grid):
         axes.locator_params(nbins=3)
         axes.tick_params(labelbottom=True)
@@ -122,6 +120,7 @@ def log_scale(axes: Axes, which: str) -> None:
     axis = axes.xaxis if which == "x" else axes.yaxis
     low, high = axis.get_view_interval()
     few = low > 0 and high / low < 30
+    axis.set_major_locator(LogLocator(numticks=6))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(
         FuncFormatter(lambda value, _: f"{value:g}" if few and f"{value:e}"[0] in "25" else "")

@@ -1,5 +1,6 @@
 """Plots of a graphical lasso, plain or Kronecker: who is linked to whom, and how strongly."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,7 @@ from fewterms.summaries.tasks import Runner
 
 _MOST_NODES = 56  # whose names fit around the circle
 _MOST_LINKS = 250
+_MOST_UPRIGHT = 16  # names; more are written along the spokes
 _MOST_CELLS = 200  # along a side of the matrix
 
 
@@ -62,8 +64,8 @@ def scores(model: GraphModel | KroneckerModel, data: Any, client: Any) -> Envelo
         table, selection = stamped(Table.open(data, Runner(client), model.inputs), model.selection)
         envelope = table.reduce("Plotting", selection, partial(_scored, model, Bins(table.n_rows)))
     else:
-        values = model.mahalanobis(_samples(model, data, client)) / model.mean.size
-        envelope = Envelope.of(Bins(len(values), "run"), np.arange(len(values)), values[:, None])
+        Z, labels = _samples(model, data, client)
+        envelope = Envelope.of_runs(model.mahalanobis(Z) / model.mean.size, labels)
     if not envelope.counts.any():
         raise InputError("Every row or run of the data misses a value. Pass complete ones.")
     return envelope
@@ -85,10 +87,11 @@ def draw_network(graph: Network) -> Figure:
         nodes = _neighbourly(
             nodes if len(nodes) == len(graph.names) else np.unique(pairs), pairs, strengths
         )
-    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(nodes)) + 0.5) / len(nodes)
+    n_places = len(nodes) + len(nodes) % 2  # so that none is at the very top or bottom
+    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(nodes)) + 0.5) / n_places
     places = np.zeros((len(graph.names), 2))
     places[nodes] = np.column_stack([np.cos(angles), np.sin(angles)])
-    figure, (axes,) = panels(NARROW, NARROW)
+    figure, (axes,) = panels(NARROW, 3.3 if len(nodes) <= _MOST_UPRIGHT else NARROW)
     sizes = np.abs(strengths[::-1]) / np.abs(strengths).max(initial=1e-300)  # the strongest on top
     chords = LineCollection(
         [_chord(*places[pair]) for pair in pairs[::-1]],
@@ -109,29 +112,26 @@ def draw_network(graph: Network) -> Figure:
 
 def _label_around(axes: Axes, names: list[str], angles: Floats) -> None:
     """Names around the unit circle, upright if they are few, with just enough room for them."""
-    font = TEXT_SIZE if len(names) < 36 else TEXT_SIZE - 1
-    labels = [
-        "\n".join(canvas.wrapped(n, 19)) if len(names) <= 16 else literal(n, 16) for n in names
-    ]
+    font, upright = TEXT_SIZE if len(names) < 36 else TEXT_SIZE - 1, len(names) <= _MOST_UPRIGHT
+    labels = ["\n".join(canvas.wrapped(n, 19)) if upright else literal(n, 16) for n in names]
     for angle, label in zip(angles, labels, strict=True):
-        left, upright = bool(np.cos(angle) < -1e-9), len(names) <= 12
-        side = "center" if upright and abs(np.cos(angle)) < 0.01 else "right" if left else "left"
-        level = "center" if abs(np.sin(angle)) < 0.8 else "top" if np.sin(angle) < 0 else "bottom"
+        left = bool(np.cos(angle) < 0)
+        level = "center" if abs(np.sin(angle)) < 0.9 else "top" if np.sin(angle) < 0 else "bottom"
         axes.text(
-            1.09 * np.cos(angle),
-            1.09 * np.sin(angle),
+            1.09 * np.cos(angle) + 0.06 * upright * (-1 if left else 1),
+            (1.0 if upright else 1.09) * np.sin(angle),
             s=label,
             rotation=0 if upright else np.degrees(angle) + 180 * left,
             rotation_mode="anchor",
-            ha=side,
+            ha="right" if left else "left",
             va=level if upright else "center",
             fontsize=font,
             color=INK,
             in_layout=False,
         )
     longest = max(len(line) for label in labels for line in label.split("\n"))
-    reach = 1.12 / max(1 - longest * 0.58 * font / (36 * NARROW), 0.35)
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    reach = 1.18 / max(1 - longest * 0.58 * font / (36 * NARROW), 0.35)
+    axes.set(xlim=(-reach, reach), ylim=(-1.3, 1.3) if upright else (-reach, reach))
     axes.set_axis_off()
 
 
@@ -167,10 +167,12 @@ def _scored(model: GraphModel, bins: Bins, block: Block) -> Envelope:
     return Envelope.of(bins, block.positions, values[:, None], bins.stamps(block))
 
 
-def _samples(model: KroneckerModel, data: Any, client: Any) -> Any:
+def _samples(model: KroneckerModel, data: Any, client: Any) -> tuple[Any, Sequence[object]]:
+    """What the model's `mahalanobis` takes, and a label for each sample."""
     if getattr(data, "ndim", 0) == 3:
-        return data
-    return model.read(data, Runner(client)).curves
+        return data, range(len(data))
+    runs = model.read(data, Runner(client))
+    return runs.curves, runs.labels
 
 
 def _links(graph: Network) -> tuple[Ints, Floats]:

@@ -107,7 +107,7 @@ def draw_envelope(
 
 
 def row_axis(axes: Axes, envelope: Envelope) -> None:
-    """Rows, counted from 1, along the x axis; labelled with their times where those are known."""
+    """Rows, counted from 1, along the x axis; with their times or labels where those are known."""
     n_rows, stamps = envelope.bins.n_rows, envelope.stamps
     axes.set_xlim(0.5 - 0.005 * n_rows, 0.5 + 1.005 * n_rows)  # keep a spike off the frame
     if len(stamps) > 1:
@@ -116,6 +116,7 @@ def row_axis(axes: Axes, envelope: Envelope) -> None:
     else:
         axes.xaxis.set_major_locator(_RowLocator(steps=[1, 2, 5, 10], integer=True))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda row, _: f"{row:,.0f}"))
+    if len(stamps) <= 1 or envelope.bins.unit != "row":
         axes.set_xlabel(envelope.bins.unit.capitalize())
 
 

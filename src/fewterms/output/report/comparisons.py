@@ -40,7 +40,7 @@ def _largest_errors(comparison: Comparison) -> Grid:
     digits = int(np.clip(np.log10(max(ratio, 1)) + 3, 4, 10))
     rows = [
         [
-            stamps.get(row, f"{unit.capitalize()} {row + 1:,}"),
+            stamps.get(row, f"{row + 1:,}"),
             figure(measured, digits),
             figure(predicted, digits),
         ]
@@ -48,5 +48,5 @@ def _largest_errors(comparison: Comparison) -> Grid:
             worst.positions[:_N_LISTED].tolist(), worst.measured, worst.predicted, strict=False
         )
     ]
-    header = ["When" if stamps else "Where", "Measured", "Predicted"]
+    header = ["When" if stamps and unit == "row" else unit.capitalize(), "Measured", "Predicted"]
     return Grid.of("The largest errors", f"The {unit}s to look up first.", header, rows)

@@ -6,6 +6,7 @@ from math import sqrt
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from matplotlib.figure import Figure
 
 from fewterms.data.blocks import Block, Selection
@@ -66,8 +67,10 @@ def _statement(model: CurveModel) -> Statement:
 
 def _finding(model: CurveModel) -> str:
     explained = 1 - model.cv_mse / model.cv_mean_curve_mse if model.cv_mean_curve_mse else 0
-    if not model.effects or explained <= 0:
-        return f"No sensor predicts {model.target} on held-out runs better than its mean does."
+    if not model.effects:
+        return f"The fit found no sensor worth keeping, so it predicts {model.target} by its mean."
+    if explained <= 0:
+        return f"The selected sensors do no better on held-out runs than {model.target}'s mean."
     names = plots.leading(model)
     verb = "explains" if len(names) == 1 else "explain"
     return (
@@ -100,15 +103,11 @@ def _predictions(model: CurveModel, errors: CurveErrors, title: str) -> Section:
     )
     if errors.n_left_out:
         text += f" That is without {counted(errors.n_left_out, 'run')} with missing values."
-    bins, positions = Bins(n_runs, "run"), np.arange(n_runs)
     if model.flat:
-        selection = Selection((), (model.target,))
-        block = Block(positions, errors.measured[:, :0], errors.measured, None, selection, "")
-        return Section(title, text, compared(Comparison.of(block, 0, errors.predicted[:, 0], bins)))
-    by_run = np.sqrt(np.square(errors.measured - errors.predicted).mean(axis=1, keepdims=True))
-    timeline = series.level(
-        Envelope.of(bins, positions, by_run), "RMSE", sqrt(model.cv_mse), "Held out"
-    )
+        return Section(title, text, compared(_comparison(model, errors)))
+    by_run = np.sqrt(np.square(errors.measured - errors.predicted).mean(axis=1))
+    envelope = Envelope.of_runs(by_run, errors.runs.labels)
+    timeline = series.level(envelope, "RMSE", sqrt(model.cv_mse), "Held out")
     draw = partial(plots.draw_predictions, model, errors)
     caption = "The runs that it predicts best, typically and worst."
     return Section(
@@ -116,9 +115,21 @@ def _predictions(model: CurveModel, errors: CurveErrors, title: str) -> Section:
         text,
         [
             _chart("Predicted curves", caption, draw, 3, 1),
-            Chart("Error by run", "Peaks are runs to look at." + no_spike_lost(bins), timeline),
+            Chart(
+                "Error by run",
+                "Peaks are runs to look at." + no_spike_lost(envelope.bins),
+                timeline,
+            ),
         ],
     )
+
+
+def _comparison(model: CurveModel, errors: CurveErrors) -> Comparison:
+    """Runs with one number each as the rows of a table."""
+    Y, selection = errors.measured, Selection((), (model.target,))
+    labels = [pa.array(errors.runs.labels)]
+    block = Block(np.arange(len(Y)), Y[:, :0], Y, None, selection, "The runs", labels)
+    return Comparison.of(block, 0, errors.predicted[:, 0], Bins(len(Y), "run"))
 
 
 def _effects(model: CurveModel, errors: CurveErrors) -> Section:

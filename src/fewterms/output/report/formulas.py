@@ -75,7 +75,7 @@ def statement(equation: Equation, names: Sequence[str]) -> Statement:
 def _finding(model: Formula, test: Evaluation | None) -> str:
     target, held_out = joined(model.targets), model.assessment.get().held_out_rmse
     if not model.used:
-        return f"No formula in these inputs predicts {target} better than a constant."
+        return f"The fit found no input worth keeping, so it predicts {target} by a constant."
     inputs = list(dict.fromkeys(model.inputs[i] for i in model.used))
     sensors = ["its own past" if name in model.targets else name for name in inputs]
     basis = joined(sensors) if len(sensors) <= 4 else counted(len(sensors), "input")

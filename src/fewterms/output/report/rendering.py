@@ -72,11 +72,11 @@ def html(page: Page) -> bytes:
 
 
 def _picture(chart: Chart) -> _Picture:
-    url, phone = _url(chart.figure), chart.phone
-    if phone is None and chart.figure.get_figwidth() > NARROW:
-        phone = chart.figure
-        phone.set_figwidth(NARROW)
-    return _Picture(url, _url(phone) if phone else None, wide=phone is not None)
+    url, phone = _url(chart.figure), chart.phone or chart.figure
+    if chart.figure.get_figwidth() <= NARROW:
+        return _Picture(url, None, wide=False)
+    phone.set_figwidth(NARROW)
+    return _Picture(url, _url(phone), wide=True)
 
 
 def _url(figure: Figure) -> str:
