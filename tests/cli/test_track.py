@@ -64,3 +64,11 @@ def test_export_prints_or_writes(cli, plant):
     assert (
         "int nox_valid(" in cli("export", "m.json", "--to", "c", "--checks", "--prefix", "nox").out
     )
+
+
+@pytest.mark.parametrize("content", ["air,fuel,nox\n1,2,\n2,2,\n", "fuel,air\n2,1\n2,2\n"])
+def test_a_day_without_references(cli, plant, content):
+    Path("day.csv").write_text(content)
+    done = cli("track", "m.json", "day.csv", "--history", "old.csv")
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(done.out)).prediction, [-3, -2], atol=0.1)
+    assert "No row has a reference in a column 'nox'" in done.err

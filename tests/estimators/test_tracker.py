@@ -86,7 +86,7 @@ def test_one_bad_reference_does_not_throw_it(tracker, spike):
 
 def test_bad_references_in_the_history_do_not_either(tracker):
     X, y = plant(3000, 0)
-    y[::50] = 9999
+    y[::50], y[1234] = 9999, 1e300
     assert scores(clone(tracker).fit(X, y), *plant(3000, 5))[0] < 1.15 * NOISE
 
 

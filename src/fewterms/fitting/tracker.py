@@ -108,7 +108,7 @@ def _learned(formula: Frozen, k: int, table: Table, selection: Selection) -> tup
     n_complete = 0
     for block in table.blocks(replace(selection, targets=selection.targets[k : k + 1])):
         missing = block.missing()
-        complete = ~missing[:, needed].any(axis=1)
+        complete = missing[:, needed].sum(axis=1) == 0
         # The filter's clock stands still in incomplete rows.
         block = replace(block, positions=n_complete + np.cumsum(complete))
         measured = complete & ~missing[:, -1]

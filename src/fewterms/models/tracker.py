@@ -34,7 +34,7 @@ class Frozen(Formula):
     def of(cls, model: Formula) -> "Frozen":
         """The model, less the evidence for it."""
         parts = {field.name: getattr(model, field.name) for field in fields(Formula)}
-        return cls(**parts | {"equations": tuple(map(_without_zeros, model.equations))})
+        return replace(cls(**parts), equations=tuple(map(_without_zeros, model.equations)))
 
     def _entries(self) -> Mapping[str, Callable[[], Any]]:
         return {}

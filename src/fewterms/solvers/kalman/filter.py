@@ -24,6 +24,7 @@ from fewterms.solvers.kalman.parts import (
     PACE_MEMORY,
     PACE_RATE,
     REOPENED,
+    ROUNDING,
     SCALE_RATE,
     STREAK,
     TREND_MEMORY,
@@ -153,9 +154,11 @@ def _advance(
 @kernel
 def _variance(z: Floats, covariance: Floats, noise: float, gain: Floats) -> float:
     """Of the next reference. ``gain`` becomes its covariance with b."""
+    size = 0.0
     for i in range(len(z)):
         gain[i] = _dot(covariance[i], z)
-    return max(_dot(z, gain), 0.0) + noise
+        size += z[i] * z[i] * abs(covariance[i, i])
+    return max(_dot(z, gain), 0.0) + noise + ROUNDING * size
 
 
 @kernel

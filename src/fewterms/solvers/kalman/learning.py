@@ -69,6 +69,7 @@ def learn(
     offset = float(np.median(errors))
     # The standard deviation, if the errors are normal, and nearly so if a few are gross.
     spread = max(float(np.quantile(np.abs(errors - offset), 0.9)) / 1.645, least_spread)
+    errors = errors.clip(offset - 1e9 * spread, offset + 1e9 * spread)  # squares must stay finite
     n_series = max(round(len(errors) / SERIES_LENGTH), 1)
     dealt = np.random.default_rng(0).integers(n_series, size=len(errors))
     series = []

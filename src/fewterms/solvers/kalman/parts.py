@@ -19,6 +19,7 @@ REOPENED = 0.1  # share of such a change that is put down to the coefficients
 SCALE_RATE, LEAST_SCALE = 0.03, 1e-4
 WIDTH_RATE, WIDTH_RANGE = 0.08, 2.0
 TREND_MEMORY, PACE_RATE, PACE_MEMORY, MOST_PACE = 0.9, 0.1, 0.99, 12.0
+ROUNDING = 1e-12  # no update shrinks a variance by more, so that rounding can't make it negative
 NEGLIGIBLE = 1e-280  # decayed numbers become zero here, as subnormal ones are slow
 
 
