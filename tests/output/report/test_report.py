@@ -22,7 +22,10 @@ def words(path):
 
 
 @pytest.fixture
-def reported(tmp_path):
+def reported(tmp_path, monkeypatch):
+    """Gives a report's words. Its pictures, which take most of the time, aren't rendered."""
+    monkeypatch.setattr(rendering, "_url", lambda figure: "data:,")
+
     def run(model, data, **options):
         ft.report(model, data, tmp_path / "report.html", **options)
         return words(tmp_path / "report.html")

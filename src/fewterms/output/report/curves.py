@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from fewterms.data.blocks import Block, Selection
 from fewterms.fitting.evaluation import FAR_ABOVE
 from fewterms.models.curves import CurveErrors, CurveModel
-from fewterms.output.plots import curves as plots
-from fewterms.output.plots import series
+from fewterms.output.plots import curves as plots, series
 from fewterms.output.report.comparisons import compared, no_spike_lost
 from fewterms.output.report.page import Chart, Grid, Page, Section, Statement, Summand
 from fewterms.output.report.wording import counted, figure, joined, left_out, percent

@@ -5,8 +5,7 @@ from textwrap import shorten
 from typing import Any
 
 from fewterms.models.monitor import MonitorModel
-from fewterms.output.plots import canvas
-from fewterms.output.plots import monitors as plots
+from fewterms.output.plots import canvas, monitors as plots
 from fewterms.output.plots.monitors import Watch
 from fewterms.output.report.comparisons import no_spike_lost
 from fewterms.output.report.formulas import statement
