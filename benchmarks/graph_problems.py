@@ -1,4 +1,4 @@
-"""Simulated problems for the graph benchmarks and tests, and the gap recomputed from a precision."""
+"""Simulated problems for graph benchmarks and tests, and the gap recomputed from a precision."""
 
 import numpy as np
 
@@ -6,10 +6,10 @@ import numpy as np
 def sparse_precision(size, rng, kind="random", degree=3.0, floor=0.3):
     """A sparse matrix whose least eigenvalue is ``floor``, with about ``degree`` links a variable.
 
-    ``paper`` follows Tsiligkaridis, Hero and Zhou: a random 0/1 matrix, averaged with its transpose.
+    ``binary`` is a random matrix of zeros and ones, averaged with its transpose.
     """
     links = np.zeros((size, size))
-    if kind == "paper":
+    if kind == "binary":
         links = (rng.random((size, size)) < degree / (2 * size)) / 2
         np.fill_diagonal(links, 0)
     elif kind == "random":
@@ -19,7 +19,7 @@ def sparse_precision(size, rng, kind="random", degree=3.0, floor=0.3):
     elif kind == "hubs":
         spokes = np.flatnonzero(np.arange(size) % 10)
         links[spokes // 10 * 10, spokes] = 1
-    if kind != "paper":
+    if kind != "binary":
         links *= rng.uniform(0.5, 1, links.shape) * rng.choice([-1, 1], links.shape)
     links = links + links.T
     return links + (floor - np.linalg.eigvalsh(links)[0]) * np.eye(size)
@@ -40,6 +40,12 @@ def draw_matrices(A, B, n_samples, rng):
 
 def sparse_correlations(size, n_rows, rng):
     return np.corrcoef(draw(sparse_precision(size, rng), n_rows, rng), rowvar=False)
+
+
+def autoregressive_correlations(size, n_rows, rng, coefficient=0.95):
+    steps = np.arange(size)
+    root = np.linalg.cholesky(coefficient ** abs(steps - steps[:, None]))
+    return np.corrcoef(rng.standard_normal((n_rows, size)) @ root.T, rowvar=False)
 
 
 def smooth_correlations(size, n_rows, rng, width=0.04, noise=0.05):

@@ -1,12 +1,12 @@
 """``fewterms predict`` for a graph: how far each row, or each run, is from the usual."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fewterms.arrays import Floats
+from fewterms.cli.predict_formula import is_folder
 from fewterms.cli.session import Session, column_list, kept_columns, write_table
 from fewterms.data.run_arrays import array_files
 from fewterms.errors import InputError
@@ -37,7 +37,7 @@ def write_predictions(
     out: str | None,
 ) -> list[str]:
     """Write a Mahalanobis distance for each row or run, and sum them up."""
-    if out is not None and (out.endswith(("/", os.sep)) or "://" in out or os.path.isdir(out)):
+    if is_folder(out):
         raise InputError("A graph's distances go to one file. Pass --out FILE.csv or FILE.parquet.")
     tally = _Tally()
     if isinstance(model, GraphModel):

@@ -16,10 +16,10 @@ from fewterms.models.kronecker import as_samples
 
 
 class GraphicalLasso(TableEstimator):
-    """Which columns are directly linked: a sparse inverse covariance, in one pass over any source.
+    """Which columns are directly linked: a sparse inverse covariance, from any source.
 
-    Minimises ``-logdet(P) + tr(S P) + alpha * sum(|P_ij|, i != j)`` for the correlations S, so units
-    don't change the graph.
+    Minimises ``-logdet(P) + tr(S P) + alpha * sum(|P_ij|, i != j)`` for the correlations S, so
+    units don't change the graph.
 
     Parameters
     ----------

@@ -140,8 +140,8 @@ def _checked(covariance: Any) -> tuple[Floats, Floats]:
     S = np.require(S, np.float64, ["C", "W", "E"])
     if not np.isfinite(S).all():
         raise InputError(
-            f"S has NaN or infinity at {tuple(np.argwhere(~np.isfinite(S))[0].tolist())}. Leave out "
-            "constant sensors and rows with missing values before computing it."
+            f"S has NaN or infinity at {tuple(np.argwhere(~np.isfinite(S))[0].tolist())}. Leave "
+            "out constant sensors and rows with missing values before computing it."
         )
     variances = S.diagonal()
     if variances.min() < 0:

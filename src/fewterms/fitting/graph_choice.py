@@ -1,4 +1,4 @@
-"""Choose a graph's penalty, and whether to refit, by the likelihood of held-out stretches of rows."""
+"""Choose a graph's penalty, and whether to refit, by the likelihood of held-out rows."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from fewterms.summaries.moments import Moments
 from fewterms.threads import thread_map
 
 N_STRETCHES = 5
+# In deviance. The likelihood alone takes hundreds of false edges for a slight gain.
+_EDGE_PRICE = 0.5
 _PATIENCE = 2  # penalties in a row that are worse than the best
 
 
@@ -45,6 +47,7 @@ def choose_penalty(
     least, misses = np.inf, 0
     for alpha in alphas:
         counts, losses = np.array(list(thread_map(next, paths))).transpose(2, 1, 0)
+        losses += _EDGE_PRICE * counts / total.n_rows
         trials += map(_Trial, [alpha] * len(kinds), kinds, counts.mean(axis=1), losses)
         loss = losses.mean(axis=1).min()
         # Above the noise, a worse loss only means that the next edges are weaker.

@@ -85,11 +85,10 @@ def _solve(samples: Samples, settings: KroneckerSettings) -> tuple[float, Factor
     alpha, tol = settings.alpha, settings.tol
     if alpha is None:
         alpha, graphs, factors = flip_flop.chosen(samples, prune=settings.refit)
-        if settings.refit:
-            return alpha, flip_flop.refitted(samples, graphs, tol, factors)
-    factors = flip_flop.penalised(samples, alpha, tol)
-    if settings.refit and alpha:
+    else:
+        factors = flip_flop.penalised(samples, alpha, tol)
         graphs = [edges_of(fit.precision) for fit in factors.sides]
+    if settings.refit and alpha:
         factors = flip_flop.refitted(samples, graphs, tol, factors)
     return float(alpha), factors
 
@@ -115,7 +114,7 @@ def _require_samples(n: int, shape: tuple[int, ...], settings: KroneckerSettings
             "assume_centered=True if its mean is zero."
         )
     if settings.alpha == 0:
-        # From where the likelihood has one maximum (Derksen and Makam, 2021).
+        # With fewer, the likelihood is unbounded or has many maxima.
         most = 1 if gcd(p, f) == 1 else -1
         needed = next(k for k in count(1) if p * p + f * f - k * p * f <= most)
         if n < needed:

@@ -95,7 +95,7 @@ class _Ascent:
         if self.problem.graph is not None:  # the gap is then of second order in the error
             return (self.change / (1 - min(self.rate, 0.9))) ** 2
         before, last = self.drifts
-        return last * (0.01 + 60 * min(last / before, 0.8) ** 3)
+        return last * (0.03 + 80 * min(last / before, 0.8) ** 3)
 
     def precision(self) -> Floats:
         """From regressions on the latest W, which is a sweep ahead of those that made it."""

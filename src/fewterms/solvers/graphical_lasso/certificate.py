@@ -4,8 +4,8 @@ The dual point is the inverse of P, moved by D into the bounds, so anyone can re
 
     sum(bound * |P| - P * (W - S))  +  tr(D P) - logdet(I + D P),   with W = inv(P) + D.
 
-For ``r = |D|_F |P|_inf < 1`` the second part is at most ``r^2 / (2 (1 - r))``. Where that is
-negligible, it saves factoring W.
+For ``r = |D|_F |P|_inf < 1`` the second part is at most ``r^2 / (2 (1 - r))``. Where that settles
+whether the gap is small enough, it saves factoring W.
 """
 
 from dataclasses import dataclass
@@ -48,13 +48,15 @@ def inverse(matrix: Floats) -> Floats | None:
 
 
 def certified(problem: Problem, precision: Floats, tol: float) -> GraphFit | None:
-    """The fit, with its gap overstated by under 5% of ``tol``. None unless positive definite."""
+    """The fit, with a gap sharp enough to compare with ``tol``. None unless positive definite."""
     if (covariance := inverse(precision)) is None:
         return None
     if problem.graph is None:
         slack, reach = _compare(problem.S, problem.weights, precision, covariance)
-        if reach < 0.5 and (rest := reach**2 / (2 - 2 * reach)) <= 0.05 * tol * len(precision):
-            return GraphFit(precision, covariance, max(slack + rest, 0.0) / len(precision))
+        rest = reach**2 / (2 - 2 * reach) if reach < 0.5 else np.inf
+        least, most = slack / len(precision), (slack + rest) / len(precision)
+        if reach < 0.5 and not least <= tol < most:
+            return GraphFit(precision, covariance, max(most, 0.0))
     return GraphFit(precision, covariance, problem.gap(precision, problem.clipped(covariance)))
 
 

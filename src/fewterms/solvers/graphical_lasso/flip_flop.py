@@ -10,7 +10,7 @@ A is a graphical lasso on the rows' covariance, whitened by B. S is never formed
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -145,7 +145,7 @@ def _alternate(
             objectives.append(float(own - log_determinant(other) / len(other)))
         if n_rounds and objectives[-3] - objectives[-1] <= tol / 100:
             return Factors((sides[0], sides[1]), tuple(objectives))
-    return replace(Factors((sides[0], sides[1]), tuple(objectives)), converged=False)
+    return Factors((sides[0], sides[1]), tuple(objectives), converged=False)
 
 
 def _identities(samples: Samples) -> list[GraphFit]:

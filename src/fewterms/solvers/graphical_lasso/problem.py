@@ -74,7 +74,8 @@ class Problem:
     def objective(self, precision: Floats) -> float:
         """The primal objective."""
         sizes = abs(precision)
-        penalty = self.weights @ sizes @ self.weights - sizes.diagonal() @ self.weights**2
+        np.fill_diagonal(sizes, 0.0)
+        penalty = self.weights @ sizes @ self.weights
         return float(np.vdot(self.S, precision) + penalty) - log_determinant(precision)
 
     def gap(self, precision: Floats, W: Floats) -> float:

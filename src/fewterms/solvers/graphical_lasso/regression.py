@@ -41,7 +41,7 @@ def descend(
 
 @kernel
 def _append(block: Floats, size: int, factor: Floats, order: Ints, rank: int) -> bool:
-    """Add row ``rank`` to the Cholesky factor of the block in this order. Its diagonal is inverted."""
+    """Add row ``rank``, with its diagonal inverted, to the factor of the block in this order."""
     row, source = factor[rank * size :], block[order[rank] * size :]
     rest = 1.0
     for a in range(rank):

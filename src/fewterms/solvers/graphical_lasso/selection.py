@@ -1,10 +1,10 @@
 """Choose a graph from correlations that rest on ``n`` independent samples.
 
-The lasso proposes edges along a path of penalties. Its false ones are many and weak, so each is then
-tested without the penalty, in the regressions of its two ends on their neighbours. A graph of E edges
-among M pairs must pay ``2 E + 2 log(M choose E)`` in deviance: Akaike's price for each value, and
-the price of saying which pairs they are. So an edge needs less evidence where there are many.
-Last, the weakest edges go if there are no more of them than noise would give.
+The lasso proposes edges along a path of penalties. Its false ones are many and weak, so each is
+then tested without the penalty, in the regressions of its two ends on their neighbours. A graph of
+E edges among M pairs must pay ``2 E + 2 log(M choose E)`` in deviance: Akaike's price for each
+value, and the price of saying which pairs they are. So an edge needs less evidence where there are
+many. Last, the weakest edges go if there are no more of them than noise would give.
 """
 
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ ROUGH_TOL = 1e-3  # enough to compare graphs
 ROUGH_SWEEPS = 50
 _STEP = 0.65
 _LEAST_ALPHA = 1e-3
+_FEW = 64
+_INFLATED = 10  # the variance inflation factor from which a neighbour counts as collinear
 _BATCH_VALUES = 2**22
 
 
@@ -57,8 +59,7 @@ def choose(S: Floats, n: float, prune: bool) -> Choice:
         if best is not None and not testable(graph, n):
             break
         if prune:
-            graph, deviance = pruned(S, n, graph)
-            cost = deviance + _prices(len(S), int(graph.sum()) // 2)[-1]
+            graph, cost = _priced(S, n, graph)
         else:
             cost = n * Problem.penalised(S, 0.0).objective(fit.precision) + graph.sum()
         if best is None or cost < best.cost - 1e-6:
@@ -68,7 +69,14 @@ def choose(S: Floats, n: float, prune: bool) -> Choice:
         if misses == 2 or (misses and alpha * np.sqrt(n) < 1.5):
             break
     assert best is not None
-    return replace(best, graph=pruned(S, n, best.graph, strict=True)[0]) if prune else best
+    if not prune:
+        return best
+    graph = best.graph
+    # Among nearly collinear variables the lasso misses edges, so try all pairs if they are few.
+    if len(S) <= _FEW and n > 3 * len(S):
+        whole, cost = _priced(S, n, ~np.eye(len(S), dtype=bool))
+        graph = whole if cost < best.cost else graph
+    return replace(best, graph=pruned(S, n, graph, strict=True)[0])
 
 
 def edges_of(precision: Floats) -> Bools:
@@ -86,42 +94,57 @@ def testable(graph: Bools, n: float) -> bool:
 def pruned(S: Floats, n: float, graph: Bools, strict: bool = False) -> tuple[Bools, float]:
     """The edges that pay their price, and their deviance by the pseudo-likelihood.
 
-    Edges may stand in for each other, so only the weaker half at both ends goes in one round.
+    Each round drops the weaker half of a node's weak edges. Of nearly collinear neighbours, which
+    stand in for each other, it drops only one.
     """
-    graph, evidence, variances = graph.copy(), np.zeros_like(S), np.ones(len(S))
-    changed = np.arange(len(S))
+    graph, tests, changed = graph.copy(), _Tests(S, n), np.arange(len(S))
     while True:
-        _test(S, n, graph, changed, evidence, variances)
+        tests.update(graph, changed)
         rows, cols = np.nonzero(graph)
-        strengths = (evidence[rows, cols] + evidence[cols, rows]) / 2
+        strengths = (tests.evidence[rows, cols] + tests.evidence[cols, rows]) / 2
         weak = strengths <= _threshold(strengths[rows < cols], len(S), strict)
         if not weak.any():
-            return graph, n * float(np.log(variances).sum()) / 2
+            return graph, n * float(np.log(tests.variances).sum()) / 2
         rows, cols, strengths = rows[weak], cols[weak], strengths[weak]
-        counts = np.bincount(rows, minlength=len(S))
-        middles = (counts.cumsum() - counts + (counts - 1) // 2).clip(0)
-        medians = strengths[np.lexsort((strengths, rows))][middles]
-        dropped = strengths <= np.minimum(medians[rows], medians[cols])
-        graph[rows[dropped], cols[dropped]] = False
-        changed = np.unique(rows[dropped])
+        groups = 2 * rows + tests.collinear[rows, cols]
+        counts = np.bincount(groups)[groups]
+        places = np.searchsorted(np.sort(groups), groups) + np.where(
+            groups % 2, 0, (counts - 1) // 2
+        )
+        spared = strengths > strengths[np.lexsort((strengths, groups))][places]
+        graph[rows, cols] = False
+        graph[rows[spared], cols[spared]] = graph[cols[spared], rows[spared]] = True
+        changed = np.unique(rows[~graph[rows, cols]])
 
 
-def _test(
-    S: Floats, n: float, graph: Bools, nodes: Ints, evidence: Floats, variances: Floats
-) -> None:
-    """For these nodes: each neighbour's worth in deviance, and the variance left by them all."""
-    degrees = graph[nodes].sum(axis=1)
-    for degree in np.unique(degrees).tolist():
-        alike = nodes[degrees == degree]
-        for batch in np.array_split(alike, len(alike) * degree**2 // _BATCH_VALUES + 1):
-            neighbours = np.nonzero(graph[batch])[1].reshape(len(batch), degree)
-            members = np.column_stack([batch, neighbours])
-            blocks = S[members[:, :, None], members[:, None, :]] + RIDGE * np.eye(degree + 1)
-            inverses = np.linalg.inv(blocks)
-            diagonals = inverses.diagonal(axis1=1, axis2=2)
-            shares = inverses[:, 0, 1:] ** 2 / (diagonals[:, :1] * diagonals[:, 1:])
-            evidence[batch[:, None], neighbours] = (degree - n) * np.log1p(-shares)
-            variances[batch] = 1 / diagonals[:, 0]
+def _priced(S: Floats, n: float, candidates: Bools) -> tuple[Bools, float]:
+    graph, deviance = pruned(S, n, candidates)
+    return graph, deviance + float(_prices(len(S), int(graph.sum()) // 2)[-1])
+
+
+class _Tests:
+    """By node: each neighbour's worth in deviance, and the variance that they all leave."""
+
+    def __init__(self, S: Floats, n: float) -> None:
+        self.S, self.n, self.variances = S, n, np.ones(len(S))
+        self.evidence, self.collinear = np.zeros_like(S), np.zeros(S.shape, dtype=bool)
+
+    def update(self, graph: Bools, nodes: Ints) -> None:
+        degrees = graph[nodes].sum(axis=1)
+        for degree in np.unique(degrees).tolist():
+            alike = nodes[degrees == degree]
+            for batch in np.array_split(alike, len(alike) * degree**2 // _BATCH_VALUES + 1):
+                self._regress(batch, np.nonzero(graph[batch])[1].reshape(len(batch), degree))
+
+    def _regress(self, nodes: Ints, neighbours: Ints) -> None:
+        members, degree = np.column_stack([nodes, neighbours]), neighbours.shape[1]
+        blocks = self.S[members[:, :, None], members[:, None, :]] + RIDGE * np.eye(degree + 1)
+        inverses = np.linalg.inv(blocks)
+        diagonals = inverses.diagonal(axis1=1, axis2=2)
+        shares = inverses[:, 0, 1:] ** 2 / (diagonals[:, :1] * diagonals[:, 1:])
+        self.evidence[nodes[:, None], neighbours] = (degree - self.n) * np.log1p(-shares)
+        self.collinear[nodes[:, None], neighbours] = diagonals[:, 1:] > _INFLATED
+        self.variances[nodes] = 1 / diagonals[:, 0]
 
 
 def _prices(size: int, most: int) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewterms.arrays import Bools, Floats
+from fewterms.solvers.graphical_lasso import newton
 from fewterms.solvers.graphical_lasso.ascent import ascend
 from fewterms.solvers.graphical_lasso.certificate import GraphFit, certified, inverse
 from fewterms.solvers.graphical_lasso.problem import Problem, cholesky
@@ -11,6 +12,7 @@ MAX_SWEEPS = 1000
 _NEARLY_ALL = 0.9  # a component with this share of the variables isn't worth copying out
 RIDGE = 1e-6  # the least share of a variance that a refit leaves unexplained
 _SINGULAR = 1e-13
+_SWEEPS_BEFORE_NEWTON = 25
 
 
 def solve(
@@ -65,8 +67,15 @@ def correlations(covariance: Floats) -> tuple[Floats, Floats]:
 
 
 def _connected(problem: Problem, tol: float, start: GraphFit | None, max_sweeps: int) -> GraphFit:
-    complete = problem.graph is not None and not problem.bounds.any()
-    return (complete and _inverted(problem)) or ascend(problem, tol, start, max_sweeps)
+    if problem.graph is None:
+        return ascend(problem, tol, start, max_sweeps)
+    if not problem.bounds.any() and (fit := _inverted(problem)):
+        return fit
+    if len(newton.entries(problem)[0]) > newton.MAX_ENTRIES:
+        return ascend(problem, tol, start, max_sweeps)
+    fit = ascend(problem, tol, start, _SWEEPS_BEFORE_NEWTON)
+    starts = [near.precision for near in (fit, start) if near]
+    return fit if fit.gap <= tol else newton.polish(problem, tol, starts)
 
 
 def _inverted(problem: Problem) -> GraphFit | None:

@@ -2,8 +2,8 @@
 
 S and W have a unit diagonal, and ``bound[i, j] = weights[i] * weights[j]``. The best column j of W
 is ``W b``, where b is the lasso regression of j on the others (Friedman, Hastie and Tibshirani,
-2008). Here b is solved for on its neighbours alone, so a column costs one pass over their rows of W.
-With a fixed graph there is no penalty, and the neighbours never change.
+2008). Here b is solved for on its neighbours alone, so a column costs one pass over their rows of
+W. With a fixed graph there is no penalty, and the neighbours never change.
 """
 
 from typing import NamedTuple

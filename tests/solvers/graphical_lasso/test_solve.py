@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from graph_problems import duality_gap, smooth_correlations, sparse_correlations
+
+from fewterms.solvers.graphical_lasso import selection
+from fewterms.solvers.graphical_lasso.problem import Problem
+from fewterms.solvers.graphical_lasso.solve import correlations, refit, solve
+
+
+def test_components_are_those_of_the_thresholded_matrix(rng):
+    from scipy.sparse.csgraph import connected_components
+
+    S = sparse_correlations(60, 80, rng)
+    count, labels = connected_components(abs(S) > 0.33)
+    found = Problem.penalised(S, 0.33).components()
+    assert 1 < count < 60
+    assert sorted(map(list, found)) == sorted(
+        list(np.flatnonzero(labels == k)) for k in range(count)
+    )
+
+
+def test_a_warm_start_reaches_the_same_optimum(rng):
+    S = correlations(smooth_correlations(40, 30, rng, width=0.1))[0]
+    start = solve(Problem.penalised(S, 0.2), 1e-6)
+    assert duality_gap(S, solve(Problem.penalised(S, 0.03), 1e-6, start).precision, 0.03) <= 1e-6
+
+
+def test_a_fit_that_is_cut_short_is_positive_definite_with_an_honest_gap(rng):
+    problem = Problem.penalised(correlations(smooth_correlations(50, 20, rng, 0.1, 0))[0], 0.003)
+    short, best = solve(problem, 1e-6, max_sweeps=2), solve(problem, 1e-6)
+    excess = (problem.objective(short.precision) - problem.objective(best.precision)) / 50
+    assert np.linalg.eigvalsh(short.precision)[0] > 0
+    assert 1e-6 < excess <= short.gap
+
+
+@pytest.mark.parametrize("width", [0.01, 0.1])
+def test_a_refit_of_a_chain_matches_its_closed_form(rng, width):
+    S = correlations(smooth_correlations(30, 200, rng, width, noise=0.01))[0]
+    expected = -np.diag([0.0, *np.ones(28), 0.0])
+    for i in range(29):
+        expected[i : i + 2, i : i + 2] += np.linalg.inv(S[i : i + 2, i : i + 2])
+    chain = abs(np.subtract.outer(range(30), range(30))) == 1
+    np.testing.assert_allclose(refit(S, chain, 1e-13).precision, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("noise", [0.3, 0.003])
+def test_a_refit_matches_the_correlations_on_its_graph(rng, noise):
+    S = correlations(smooth_correlations(50, 200, rng, 0.1, noise))[0]
+    graph = selection.edges_of(solve(Problem.penalised(S, 0.02), 1e-6).precision)
+    precision = refit(S, graph, 1e-10).precision
+    assert (selection.edges_of(precision) == graph).all()
+    assert abs(np.linalg.inv(precision) - S)[graph].max() < 1e-3
+
+
+def test_pruning_keeps_one_of_two_edges_that_stand_in_for_each_other(rng):
+    x, other = rng.standard_normal((2, 300))
+    X = [x + rng.standard_normal(300), x, x + 1e-2 * rng.standard_normal(300), other]
+    graph, _ = selection.pruned(correlations(np.cov(X))[0], 299, ~np.eye(4, dtype=bool))
+    assert graph[0].sum() == 1
+    assert graph[1, 2]
+    assert not graph[3].any()
