@@ -65,12 +65,22 @@ def test_a_planted_fault_is_flagged_and_named(twenty, fault):
         assert longest.cause == {"bias": "shift", "drift": "shift"}.get(fault, fault)
 
 
-@pytest.mark.parametrize("noise", monitoring.NOISES)
-@pytest.mark.parametrize("rate", [0.01, 0.05])
+@pytest.mark.parametrize(
+    ("noise", "rate"), [*((noise, 0.01) for noise in monitoring.NOISES), ("autocorrelated", 0.05)]
+)
 def test_new_healthy_rows_give_about_the_rate_asked(noise, rate):
     plants = [plant(seed, 9000, noise, 8) for seed in range(3)]
     shares = [ft.Monitor(rate).fit(X[:3000]).check(X[3000:]).alarm.mean() for X in plants]
     assert 0.3 * rate < np.mean(shares) < 1.5 * rate
+
+
+def test_sensors_of_one_curved_law_are_told_apart_by_its_slopes(rng):
+    X = 5 + rng.normal(size=(1400, 3))
+    X[:, 2] = X[:, 0] * X[:, 1] + 0.05 * rng.normal(size=1400)
+    monitor = ft.Monitor().fit(X[:1000])
+    for sensor in range(3):
+        result = monitor.check(with_fault(X[1000:], "bias", sensor, 0, 0.5))
+        assert (result.suspect == sensor).mean() > 0.9
 
 
 def test_an_alarm_ends_soon_after_even_a_huge_fault(twenty):

@@ -29,7 +29,7 @@ def monitor(
     ] = 0.01,
     degree: Annotated[
         int | None,
-        Option(metavar="N", help="The highest degree. Default: 2, or 1 for many sensors."),
+        Option(metavar="N", help="The highest degree. Default: 3, less for many sensors."),
     ] = None,
     lags: Annotated[int, Option(metavar="N", help="Use the sensors at t to t-N.")] = 2,
     max_terms: Annotated[int, Option(metavar="N", help="The most terms in a relation.")] = 12,

@@ -18,8 +18,8 @@ class Monitor(TableEstimator):
     false_alarm_rate
         The share of new healthy rows that may be alarms.
     degree
-        The highest degree of a term. By default 2, or 1 if sensors times ``lags + 1`` pass 300.
-        A relation stays linear unless products clearly pay on held-out stretches.
+        The highest degree of a term. By default 3 while sensors times ``lags + 1`` are at most 40,
+        2 up to 300, and then 1. A relation stays linear unless products clearly pay.
     lags
         How many earlier rows a relation may use.
     max_terms

@@ -21,7 +21,7 @@ from fewterms.threads import serial_blas
 MAX_VARIABLES = 3000  # sensors times (lags + 1)
 MIN_ROWS = 30
 
-_CURVED_VARIABLES = 300  # up to here, the degree is 2 unless it is given
+_CUBIC, _QUADRATIC = 40, 300  # the most variables for which these degrees are the default
 _MOST_ROWS = 2**17
 _MOST_VALUES = 2**24
 _N_SAMPLED = 20  # stretches of a record that is longer than that
@@ -49,7 +49,7 @@ class MonitorSettings:
                 f"The sensors and their lags make {n_variables:,} variables, and the limit is "
                 f"{MAX_VARIABLES:,}. Use fewer lags, or a monitor for each part of the plant."
             )
-        usual = 2 if n_variables <= _CURVED_VARIABLES else 1
+        usual = 1 + (n_variables <= _QUADRATIC) + (n_variables <= _CUBIC)
         degree = usual if self.degree is None else self.degree
         settings = PolynomialSettings(degree, self.max_terms, seed=self.seed)
         settings.count_candidates(n_variables)

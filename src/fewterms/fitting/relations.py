@@ -49,7 +49,8 @@ def fit_relation(
             errors = _held_out(rows, target, curved)
             if np.nanmean(errors**2) < _CURVED**2 * np.nanmean(residuals**2):
                 equation, residuals = curved, errors
-    held_out = HeldOut(residuals, _feedback(rows, target, equation), _rounding(equation))
+    feedback = _feedback(rows, target, equation)
+    held_out = HeldOut(residuals, feedback, len(equation.terms), _rounding(equation))
     return replace(equation, target=rows.selection.inputs[target]), held_out
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any, ClassVar, overload
+from typing import Any, ClassVar, overload
 
 import numpy as np
 
@@ -19,11 +19,9 @@ from fewterms.models.integrity import expect, expect_numbers
 from fewterms.models.record import Record
 from fewterms.models.verdicts import Verdicts
 from fewterms.solvers.alarms.channels import N_CHANNELS, NOISE_CHANNEL
+from fewterms.solvers.alarms.relations import Relations
 from fewterms.summaries.table import Table
 from fewterms.summaries.tasks import Runner
-
-if TYPE_CHECKING:
-    from fewterms.solvers.alarms.watch import Relations
 
 MAX_LAGS = 50
 
@@ -35,7 +33,8 @@ class MonitorState:
     """What a monitor remembers of the rows so far. No call changes it, and it can be saved.
 
     ``last`` is the last row's variables, and ``time`` its time. ``held`` and ``free`` are the
-    residuals' averages, and ``repeats`` counts how long each sensor has kept its value.
+    residuals' averages, ``traces`` is the evidence against each sensor in the present alarm, and
+    ``repeats`` counts how long each has kept its value.
     """
 
     kind: ClassVar[str] = "monitor_state"
@@ -46,6 +45,7 @@ class MonitorState:
     last: Floats
     held: Floats
     free: Floats
+    traces: Floats
     repeats: Floats
 
     def check(self) -> None:
@@ -53,6 +53,7 @@ class MonitorState:
         n_sensors = self.repeats.size
         expect_numbers(self.repeats, (n_sensors,), "repeats")
         expect(self.last.ndim == 2 and len(self.last) == n_sensors, "last values")
+        expect_numbers(self.traces, (n_sensors, 2), "traces")
         for averages in (self.held, self.free):
             expect_numbers(averages, (n_sensors, N_CHANNELS), "averages")
 
@@ -164,7 +165,8 @@ class MonitorModel:
     @property
     def lasting_limits(self) -> Floats:
         """By sensor, the smallest residual that is an alarm if it lasts."""
-        return self.limits[:, :NOISE_CHANNEL].min(axis=1)
+        limits: Floats = self.limits[:, :NOISE_CHANNEL].min(axis=1)
+        return limits
 
     def _judged(self, block: Block, state: MonitorState, first: bool) -> Verdicts:
         """Verdicts on the rows that follow ``state``, which are the ``first`` of a call or not."""
@@ -177,12 +179,12 @@ class MonitorModel:
         starts, joins, time = self._continuity(block, state, first)
         if joins:
             _carry(X.reshape(len(X), *state.last.shape), block, state.last)
-        held, free, repeats = state.held.copy(), state.free.copy(), state.repeats.copy()
+        memory = state.held.copy(), state.free.copy(), state.traces.copy(), state.repeats.copy()
         scores, findings = np.empty(len(X)), np.full((len(X), 3), [-1, -1, 0], np.intp)
         fixed = self._packed, self.limits, self.typical, self.patience
-        watch(X, starts, *fixed, held, free, repeats, state.last[:, 0].copy(), scores, findings)
+        watch(X, starts, *fixed, *memory, state.last[:, 0].copy(), scores, findings)
         last, n_rows = X[-1].reshape(state.last.shape).copy(), state.n_rows + len(X)
-        after = MonitorState(state.fingerprint, n_rows, time, last, held, free, repeats)
+        after = MonitorState(state.fingerprint, n_rows, time, last, *memory)
         return Verdicts(self, scores, findings, starts, missing, after)
 
     def _continuity(
@@ -211,7 +213,8 @@ class MonitorModel:
         shape = len(self.inputs), self.lags + 1
         if state is None:
             zeros, last = np.zeros_like(self.limits), np.full(shape, np.nan)
-            return MonitorState(self._fingerprint, 0, None, last, zeros, zeros, np.zeros(shape[0]))
+            memory = zeros, zeros, zeros[:, :2], zeros[:, 0]
+            return MonitorState(self._fingerprint, 0, None, last, *memory)
         if not isinstance(state, MonitorState):
             raise InputError(
                 f"state is a {type(state).__name__}. Pass the .state of the last result, or None."
@@ -225,9 +228,7 @@ class MonitorModel:
         return zlib.crc32(self.limits.astype("<f8").tobytes())
 
     @cached_property
-    def _packed(self) -> "Relations":
-        from fewterms.solvers.alarms.watch import Relations
-
+    def _packed(self) -> Relations:
         terms = [term for relation in self.relations for term in relation.terms]
         return Relations(
             np.cumsum([0, *(len(relation.terms) for relation in self.relations)], dtype=np.intp),

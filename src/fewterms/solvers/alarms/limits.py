@@ -12,7 +12,8 @@ terms whose drifts happen to cancel, so no relation is trusted to drift less tha
 median one. A relation that leans on its sensor's own past hides a wandering level, and gets more.
 
 Then the limits are scaled to the held-out rows, which allows for tails that aren't Gaussian. The
-slow channels may only widen, and single rows get the false alarms that are left.
+slow channels may only widen, and single rows get the false alarms that are left. Last, the terms
+were chosen on those rows too, so each widens the limits, the more the fewer rows are independent.
 """
 
 from dataclasses import dataclass
@@ -32,7 +33,8 @@ _OWN_DRIFT = 5.0
 _PLANT_DRIFT = 7.0
 _WANDERING = 3.0  # how much more for a level that differs between stretches and not within them
 _MAGNITUDE_SKEW = 1.0  # of a Gaussian's magnitude; an average keeps sqrt(8 / (9 span)) of it
-_SPENT = 0.6  # share of the false alarms spent on the held-out rows; new rows bring the rest
+_OPTIMISM = 4.0  # about the log of the number of candidates that a term was the best of
+_SPENT = 0.7  # share of the false alarms spent on the held-out rows; new rows bring the rest
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class HeldOut:
 
     residuals: Floats
     feedback: Floats
+    n_terms: int
     rounding: float
 
     @property
@@ -74,6 +77,8 @@ def limits_for(relations: list[HeldOut], rate: float) -> tuple[Floats, Floats]:
         limits[:, 1:] *= widening
         single = _passed_by(np.where(slow > widening, np.inf, fast), _SPENT * rate)
         limits[:, 0] *= single if _SPENT * rate * len(fast) >= 1 else max(single, 1.0)
+        for j, relation in noisy.items():
+            limits[j] *= 1 + _OPTIMISM * relation.n_terms / _freedom(relation.known)
     return np.maximum(limits, [[relation.rounding] for relation in relations]), typical
 
 
