@@ -203,6 +203,15 @@ def test_gaps_in_the_healthy_rows_cost_only_the_relations_that_have_them(rng):
     assert (result.suspect[700:] == 4).mean() > 0.9
 
 
+def test_sensors_that_are_read_in_turn_do_not_explain_each_other():
+    X = plant(0, 900, "white", 6)
+    X[::2, 0] = X[1::2, 1] = np.nan
+    with pytest.warns(ft.DataWarning, match="missing values"):
+        model = ft.Monitor().fit(X).model_
+    assert model.relations[0].r_squared > 0.9
+    assert not {"x1", "x0[t-1]"} & {model.names[v] for v in model.relations[0].variables()}
+
+
 def test_a_long_record_is_sampled_in_stretches(monkeypatch):
     monkeypatch.setattr("fewterms.fitting.monitor._MOST_ROWS", 2000)
     monitor = ft.Monitor().fit(rig(9000), time="time")

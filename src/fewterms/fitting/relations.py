@@ -36,14 +36,19 @@ def fit_relation(
     """The relation for column ``target`` of rows, of which a share is ``complete``."""
     y, n_variables = rows.X[:, target], rows.X.shape[1]
     low, high = float(np.nanmin(y)), float(np.nanmax(y))
-    if high - low <= 16 * EPSILON * abs(high) or n_variables == 1:
+    others = [v for v in range(n_variables) if v != target]
+    if complete < 0.5:  # a variable that is mostly missing beside this sensor can't explain it
+        gaps = np.isnan(rows.X)[~np.isnan(y)].mean(axis=0)
+        others = [v for v in others if gaps[v] <= 0.5]
+    if high - low <= 16 * EPSILON * abs(high) or not others:
         equation = _level(low if low == high else float(np.nanmean(y)), y, n_variables)
         residuals = y - equation.intercept
     else:
         names = list(map(str, range(n_variables)))
-        selection = Selection((*names[:target], *names[target + 1 :]), (names[target],))
+        selection = Selection(tuple(names[v] for v in others), (names[target],))
         design = Design(Table.open(rows.X, None, names).counted(), selection)
-        candidates = [_placed(e, target) for e in _candidates(design, complete, settings)]
+        found = _candidates(design, complete, settings)
+        candidates = [_placed(equation, others, n_variables) for equation in found]
         equation, residuals = candidates[0], _held_out(rows, target, candidates[0])
         for curved in candidates[1:]:
             errors = _held_out(rows, target, curved)
@@ -85,10 +90,12 @@ def _bends(sampler: Sampler, linear: Equation) -> bool:
     return any(len(term) > 1 for term in better.terms) and better.rss < _CURVED * fit.rss
 
 
-def _placed(equation: Equation, target: int) -> Equation:
+def _placed(equation: Equation, others: list[int], n_variables: int) -> Equation:
     """An equation in the other columns, with its variables numbered among all columns."""
-    terms = tuple(tuple(v + (v >= target) for v in term) for term in equation.terms)
-    return replace(equation, terms=terms, centers=np.insert(equation.centers, target, 0.0))
+    terms = tuple(tuple(others[v] for v in term) for term in equation.terms)
+    centers = np.zeros(n_variables)
+    centers[others] = equation.centers
+    return replace(equation, terms=terms, centers=centers)
 
 
 def _held_out(rows: Block, target: int, equation: Equation) -> Floats:

@@ -54,6 +54,7 @@ def blame(
                 best, suspect, broken = share, k, worst
                 cause = NOISE if channel == NOISE_CHANNEL else SHIFT if channel else SPIKE
     if len(relations.variables) > len(relations.coefs):  # some slopes vary
+        # Plain 0 and 1 would each be a type of their own to Numba, and compile it again.
         _gather(row, live, relations, limits, typical, free, np.intp(0), np.intp(1), work)
         most = 0.0
         for k in range(n_sensors):
@@ -87,8 +88,8 @@ def _gather(
     limits: Floats,
     typical: Floats,
     free: Floats,
-    channel: int,
-    pattern: int,
+    channel: int | np.intp,
+    pattern: int | np.intp,
     work: Floats,
 ) -> None:
     """``g . z`` and ``g . g`` by sensor: z from ``channel``, g for the channel ``pattern``."""
@@ -104,7 +105,13 @@ def _gather(
 
 @kernel
 def _project(
-    row: Floats, relations: Relations, j: int, channel: int, seen: float, limit: float, work: Floats
+    row: Floats,
+    relations: Relations,
+    j: int,
+    channel: int | np.intp,
+    seen: float,
+    limit: float,
+    work: Floats,
 ) -> None:
     """Add relation j's part of ``g . z`` and ``g . g`` to the last two columns of ``work``.
 
