@@ -85,7 +85,7 @@ def fit_graph(design: Design, settings: GraphSettings) -> GraphModel:
     if refits:
         graph = selection.edges_of(fit.precision)
         if settings.alpha is None:
-            graph = selection.pruned(S, total.n_rows, graph, strict=True)[0]
+            graph = selection.pruned(S, total.n_rows, selection.candidates(fit.precision), True)[0]
         again = refit(S, graph, tol, fit)
         refits = bool(settings.refit) or again.gap <= tol
         fit = again if refits else fit

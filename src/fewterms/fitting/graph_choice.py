@@ -89,7 +89,7 @@ def _losses(
     judge = Problem.penalised(held_out / np.outer(variances**0.5, variances**0.5), 0.0)
 
     def judged(fit: GraphFit, refits: bool) -> tuple[int, float]:
-        graph = selection.edges_of(fit.precision)
+        graph = (selection.candidates if refits else selection.edges_of)(fit.precision)
         if refits:
             if not selection.testable(graph, train.n_rows):
                 return 0, np.inf

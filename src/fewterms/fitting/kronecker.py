@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import compress, count
 from math import gcd
 
 import numpy as np
@@ -94,7 +94,7 @@ def _solve(samples: Samples, settings: KroneckerSettings) -> tuple[float, Factor
 
 
 def _complete(Z: Floats, names: Sequence[str], set_aside: dict[str, str]) -> tuple[Floats, Record]:
-    gaps = np.isnan(Z).any(axis=2)
+    gaps = np.asarray(np.isnan(Z).any(axis=2))
     kept = ~gaps.any(axis=1)
     missing = {name: n for name, n in zip(names, gaps.sum(axis=0).tolist(), strict=True) if n}
     record = Record(int(kept.sum()), int((~kept).sum()), missing, set_aside)
@@ -132,7 +132,7 @@ def _variances(Z: Floats, n: int, mean: Floats, names: Sequence[Sequence[str]]) 
         raise InputError("Z holds numbers too large to square, beyond about 1e150. Rescale it.")
     still = np.sqrt(variances) <= 2 * EPSILON * abs(mean)
     for side, what in enumerate(("sensors (rows)", "points in time (columns)")):
-        if constant := [names[side][i] for i in np.flatnonzero(still.all(axis=1 - side))]:
+        if constant := list(compress(names[side], np.asarray(still.all(axis=1 - side)))):
             raise InputError(
                 f"These {what} are constant from sample to sample, so they have no links to "
                 f"estimate: {listed(constant)}. Leave them out."

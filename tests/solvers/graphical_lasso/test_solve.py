@@ -59,3 +59,12 @@ def test_pruning_keeps_one_of_two_edges_that_stand_in_for_each_other(rng):
     assert graph[0].sum() == 1
     assert graph[1, 2]
     assert not graph[3].any()
+
+
+def test_candidates_thin_a_dense_graph_but_keep_a_hub(rng):
+    dense = rng.uniform(-1e-3, 1e-3, (400, 400))
+    dense[0] = 0.01
+    graph = selection.candidates(np.eye(400) + dense + dense.T)
+    assert (graph == graph.T).all()
+    assert graph[0, 1:].all()
+    assert graph[1:].sum(axis=1).max() < 80

@@ -94,7 +94,7 @@ def solve_exactly(
 ) -> bool:
     """The active-set method, from ``coefs``. False if the block isn't positive definite."""
     pull, goal = spare, spare[size:]  # the penalty's gradient; the solution for these signs
-    rank = factored = np.intp(0)
+    rank = factored = int(np.intp(0))  # a literal 0 would compile the callees twice
     for a in range(size):
         if coefs[a] != 0.0 or bound[a] == 0.0:
             order[rank], pull[a] = a, np.copysign(bound[a], coefs[a])

@@ -23,6 +23,7 @@ ROUGH_SWEEPS = 50
 _STEP = 0.65
 _LEAST_ALPHA = 1e-3
 _FEW = 64
+_LEAST_TESTED, _TEST_WORK = 24, 1e7  # neighbours of a node; their cubes, summed over the nodes
 _INFLATED = 10  # the variance inflation factor from which a neighbour counts as collinear
 _BATCH_VALUES = 2**22
 
@@ -55,7 +56,7 @@ def choose(S: Floats, n: float, prune: bool) -> Choice:
     """The best graph on the path: to refit with ``prune``, or else as the lasso estimates it."""
     alphas, best, misses = penalties(S, n), None, 0
     for alpha, fit in zip(alphas, path(S, alphas), strict=True):
-        graph = edges_of(fit.precision)
+        graph = candidates(fit.precision) if prune else edges_of(fit.precision)
         if best is not None and not testable(graph, n):
             break
         if prune:
@@ -64,8 +65,8 @@ def choose(S: Floats, n: float, prune: bool) -> Choice:
             cost = n * Problem.penalised(S, 0.0).objective(fit.precision) + graph.sum()
         if best is None or cost < best.cost - 1e-6:
             best, misses = Choice(alpha, fit, graph, cost), 0
-        elif alpha * np.sqrt(n) < 3 or cost > best.cost + 0.01 * abs(best.cost):
-            misses += 1  # higher up, a level stretch only means that the next edges are weaker
+        elif alpha * np.sqrt(n) < 3:
+            misses += 1  # above the noise, the cost may yet fall again
         if misses == 2 or (misses and alpha * np.sqrt(n) < 1.5):
             break
     assert best is not None
@@ -86,6 +87,18 @@ def edges_of(precision: Floats) -> Bools:
     return graph
 
 
+def candidates(precision: Floats) -> Bools:
+    """The edges worth testing: those among the strongest at either end, as tests cost cubically."""
+    graph, most = edges_of(precision), max(_LEAST_TESTED, int(np.cbrt(_TEST_WORK / len(precision))))
+    crowded = np.flatnonzero(graph.sum(axis=1) > most)
+    if not len(crowded):
+        return graph
+    sizes, strong = abs(precision[crowded]) / np.sqrt(precision.diagonal()), graph.copy()
+    strong[crowded] = sizes >= np.partition(sizes, -most - 1)[:, [-most - 1]]
+    kept: Bools = graph & (strong | strong.T)
+    return kept
+
+
 def testable(graph: Bools, n: float) -> bool:
     """Whether every variable's regression on its neighbours has samples to spare."""
     return bool(graph.sum(axis=1).max() <= 0.7 * n - 1)
@@ -95,7 +108,7 @@ def pruned(S: Floats, n: float, graph: Bools, strict: bool = False) -> tuple[Boo
     """The edges that pay their price, and their deviance by the pseudo-likelihood.
 
     Each round drops the weaker half of a node's weak edges. Of nearly collinear neighbours, which
-    stand in for each other, it drops only one.
+    stand in for each other, it drops a fifth, so one at a time once they are few.
     """
     graph, tests, changed = graph.copy(), _Tests(S, n), np.arange(len(S))
     while True:
@@ -108,17 +121,16 @@ def pruned(S: Floats, n: float, graph: Bools, strict: bool = False) -> tuple[Boo
         rows, cols, strengths = rows[weak], cols[weak], strengths[weak]
         groups = 2 * rows + tests.collinear[rows, cols]
         counts = np.bincount(groups)[groups]
-        places = np.searchsorted(np.sort(groups), groups) + np.where(
-            groups % 2, 0, (counts - 1) // 2
-        )
+        places = np.searchsorted(np.sort(groups), groups)
+        places += (counts - 1) // np.where(groups % 2, 5, 2)
         spared = strengths > strengths[np.lexsort((strengths, groups))][places]
         graph[rows, cols] = False
         graph[rows[spared], cols[spared]] = graph[cols[spared], rows[spared]] = True
         changed = np.unique(rows[~graph[rows, cols]])
 
 
-def _priced(S: Floats, n: float, candidates: Bools) -> tuple[Bools, float]:
-    graph, deviance = pruned(S, n, candidates)
+def _priced(S: Floats, n: float, proposed: Bools) -> tuple[Bools, float]:
+    graph, deviance = pruned(S, n, proposed)
     return graph, deviance + float(_prices(len(S), int(graph.sum()) // 2)[-1])
 
 
