@@ -27,6 +27,7 @@ from fewterms.summaries.table import Table
 # Products of sensors extrapolate badly, so they must leave at most this share of the linear
 # relation's held-out error.
 _CURVED = 0.9
+_MOST_GAPS = 0.25  # share of a sensor's rows that a variable may miss and still explain it
 _ROUNDING = 1e-11  # share of the terms' size below which a residual may be rounding
 
 
@@ -37,9 +38,9 @@ def fit_relation(
     y, n_variables = rows.X[:, target], rows.X.shape[1]
     low, high = float(np.nanmin(y)), float(np.nanmax(y))
     others = [v for v in range(n_variables) if v != target]
-    if complete < 0.5:  # a variable that is mostly missing beside this sensor can't explain it
+    if complete < 1 - _MOST_GAPS:
         gaps = np.isnan(rows.X)[~np.isnan(y)].mean(axis=0)
-        others = [v for v in others if gaps[v] <= 0.5]
+        others = [v for v in others if gaps[v] <= _MOST_GAPS]
     if high - low <= 16 * EPSILON * abs(high) or not others:
         equation = _level(low if low == high else float(np.nanmean(y)), y, n_variables)
         residuals = y - equation.intercept
