@@ -73,9 +73,9 @@ def main():
             )
             peaks = []
             for count in (1000, 10_000):
-                call = f"ft.ridge('{copies(folder, f'many{count}', count, 500)}', 'y', {NAMES}, client=client)"
-                connect = f"import distributed, fewterms as ft\nclient = distributed.Client('{client.scheduler.address}')"
-                _, took, peak = in_new_process(f"{connect}\n{call}")
+                many, address = copies(folder, f"many{count}", count, 500), client.scheduler.address
+                call = f"ft.ridge('{many}', 'y', {NAMES}, client=distributed.Client('{address}'))"
+                _, took, peak = in_new_process(f"import distributed, fewterms as ft\n{call}")
                 peaks.append(peak)
             ours = "{:.0f} and {:.0f} MB; {} for 10,000".format(*peaks, seconds(took))
             row(

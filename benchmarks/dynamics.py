@@ -39,6 +39,7 @@ def main():
             times.append(best_of(lambda model=model: model.fit(train[:, :1], train[:, 1]), 2, 3)[0])
             errors.append(error(model.simulate(test[:, :1], test[:10, 1]), test))
         speed = theirs / np.mean(times)
-        ours = f"{np.mean(errors):.3f} mV ({min(errors):.3f} to {max(errors):.3f}) in {seconds(np.mean(times))}, **{speed:.3g}x**"
+        ours = f"{np.mean(errors):.3f} mV ({min(errors):.3f} to {max(errors):.3f})"
+        ours += f" in {seconds(np.mean(times))}, **{speed:.3g}x**"
         work = "Silverbox, 20 terms, 3 seeds" + ", `tune_free_run`" * tuned
         row(work, ours, peer, f"{bound} mV, {ratio}x", np.mean(errors) <= bound and speed >= ratio)

@@ -77,9 +77,8 @@ def main():
                     list(ratios(given, load, 30 if n_rows < 1000 else 4))
                 )
     print("\n### Every interface\n")
-    print(
-        "| Input | Ridge fit | Ridge predict | Polynomial fit | Polynomial predict |\n|---|---|---|---|---|"
-    )
+    print("| Input | Ridge fit | Ridge predict | Polynomial fit | Polynomial predict |")
+    print("|---|---|---|---|---|")
     for name, by_size in found.items():
         cells = (
             " / ".join(f"{ratio:.1f}" for ratio in column) for column in zip(*by_size, strict=True)

@@ -91,7 +91,8 @@ print(int(laws.terms_of(model["powers"]) == terms), model["cpu"], scan / gemm)
 """
     output, _, megabytes = in_new_process(code)
     exact, took, rate = map(float, output.split())
-    ours = f"{'exact' if exact else 'not exact'} in {seconds(took)}, {megabytes:.0f} MB, {rate:.0%} of the GEMM rate"
+    ours = f"{'exact' if exact else 'not exact'} in {seconds(took)}, "
+    ours += f"{megabytes:.0f} MB, {rate:.0%} of the GEMM rate"
     met = exact and megabytes < 1000 and rate >= 0.5
     row(
         "200 sensors, degree 4 (70 million candidates)", ours, "none", "exact; 1 GB; 50%", bool(met)

@@ -70,7 +70,8 @@ def wide_and_small():
         best_of(lambda: ft.Ridge(solver="cholesky").fit(X, y))[0],
         best_of(lambda: X.T @ X)[0],
     )
-    peers = f"`X.T @ X` {seconds(limit)}; scikit-learn {seconds(best_of(lambda: cholesky().fit(X, y))[0])}"
+    theirs = best_of(lambda: cholesky().fit(X, y))[0]
+    peers = f"`X.T @ X` {seconds(limit)}; scikit-learn {seconds(theirs)}"
     row(
         "50,000 x 1,000",
         f"{seconds(ours)}, {ours / limit:.2f}x the limit",

@@ -3,7 +3,8 @@
 import importlib
 import sys
 
-ALL = "polynomial ridge group_lasso curves graphs dynamics monitoring deployment cluster startup interfaces"
+ALL = """polynomial ridge group_lasso curves graphs dynamics monitoring deployment cluster startup
+interfaces"""
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ALL.split():

@@ -41,7 +41,7 @@ def main():
         )
         compiling = {}
         for command in [
-            "fit log.csv --target nox_ppm --inputs fuel_mg --lags 1 --output-lags 1 --tune-free-run",
+            "fit log.csv --target nox_ppm --inputs fuel_mg --output-lags 1 --tune-free-run",
             "curves runs.csv --target air_fuel_ratio --run run --time time",
             "graph log.csv",
             "monitor log.csv",

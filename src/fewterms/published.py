@@ -73,7 +73,7 @@ def plars(
     table = Table.open(X, Runner(client), names)
     design = design_of(table, y, names if inputs is None and table.named else inputs, sample_weight)
     if len(design.selection.targets) != 1:
-        raise InputError("plars fits one target. For several, use ft.PolynomialRegressor.")
+        raise InputError("plars needs exactly one target. For several, use ft.PolynomialRegressor.")
     return fit_polynomial(design, settings)
 
 

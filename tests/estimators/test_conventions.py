@@ -15,9 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fewterms.errors.DataWarning")
 def exceptions(estimator):
     if not isinstance(estimator, ft.PolynomialRegressor):
         return {}
-    return {
-        "check_sample_weight_equivalence_on_dense_data": "Repeated rows are more evidence; weights aren't."
-    }
+    return {"check_sample_weight_equivalence_on_dense_data": "More rows are more evidence."}
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)

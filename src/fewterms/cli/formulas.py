@@ -14,7 +14,6 @@ from fewterms.models.narx import NarxModel
 from fewterms.models.polynomial import Evidence, PolynomialModel
 from fewterms.models.ridge import RidgeModel
 
-_SPIKY = 0.5  # share of the squared error in the worst 1% of the rows; Gaussian noise has 0.08
 _MOST_SIZES = 16  # rows of the table of sizes
 
 
@@ -100,9 +99,7 @@ def _errors(
             f"RMSE {number(test.rmse[k])} on {test.n_rows:,} test rows, "
             f"of which the {COVERAGE:.0%} band covers {test.coverage[k]:.1%}."
         )
-    squared = isinstance(model, PolynomialModel) and model.settings.loss == "squared"
-    inexact = equation.rmse > 1e-9 * equation.spread
-    if squared and inexact and evidence and evidence.worst_share > _SPIKY:
+    if isinstance(model, PolynomialModel) and evidence and model.is_spiky(k):
         lines.append(
             f"The worst 1% of the rows carry {evidence.worst_share:.0%} of the squared error. "
             "If they are spikes in the target, use --loss huber."

@@ -41,9 +41,10 @@ def predict(
 
     loaded = load(model)
     if loaded.kind not in _WRITERS:
-        raise InputError(
-            f"{model} holds a {loaded.kind} model, which fewterms predict doesn't run."
+        remedy = (
+            "Use fewterms track." if loaded.kind == "tracker" else "Pass the model that it is of."
         )
+        raise InputError(f"{model} holds a {loaded.kind.replace('_', ' ')}. {remedy}")
     with session(reading, [model, *data], [out]) as work:
         writer = import_module(f"fewterms.cli.{_WRITERS[loaded.kind]}")
         lines = writer.write_predictions(loaded, work, data, keep, out)

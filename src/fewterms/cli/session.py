@@ -1,6 +1,5 @@
 """What commands do around their own job: open the data, guard the outputs, deliver the result."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -10,8 +9,8 @@ from typing import Any
 
 from fewterms.cli.options import Fitting, Reading
 from fewterms.cli.printing import show, tell
-from fewterms.data.files import find_files
 from fewterms.data.names import plain
+from fewterms.data.overwriting import refuse_overwriting
 from fewterms.data.partition import Kind
 from fewterms.data.sources import Source, read
 from fewterms.errors import InputError
@@ -145,18 +144,7 @@ def _guard(reads: Sequence[str], writes: Sequence[str]) -> None:
             raise InputError(
                 f"Can't write {path}: there is no folder {path.parent}. Create it first."
             )
-        if path.is_file() and any(os.path.exists(f) and path.samefile(f) for f in _files(reads)):
-            raise InputError(f"{path} is an input of this command. Write to another file.")
-
-
-def _files(reads: Sequence[str]) -> Iterator[str]:
-    for item in reads:
-        if item == "-":
-            yield "/dev/stdin"
-        elif "://" in item:
-            yield item.partition(":///")[2]  # a database in a file
-        else:
-            yield from (file.path for file in find_files(item))
+        refuse_overwriting(path, reads)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.solvers.monomials.terms import in_order
 from fewterms.threads import serial_blas
 
-_RUN_ROWS, _TUNING_ROWS = 2**14, 2**16  # in eight stretches, if the record is longer
+_RUN_ROWS, _TUNING_ROWS = 2**14, 2**17  # in eight stretches, if the record is longer
 _TUNING_ROUNDS = 25
 _FINE = 0.01  # one-step error, over the target's spread, that says little about a free run
 

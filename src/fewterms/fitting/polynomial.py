@@ -93,7 +93,7 @@ def final_fit(
     settings: PolynomialSettings,
     coefs: Floats | None = None,
 ) -> tuple[Found, Fitted, Block]:
-    """The terms' coefficients from all rows, unless given, and a sample to calibrate on."""
+    """Coefficients from all rows, unless they are given, and a sample to calibrate on."""
     keep, sampler.keep = sampler.keep, None
     sample, sampler.keep = sampler.block(_CALIBRATION_ROWS), keep
     return (
@@ -136,9 +136,10 @@ def polynomial_model(
     rmses = np.array([fitted.held_out_rmse for _, fitted, _ in fits])
     quantiles = np.array([fitted.quantiles for _, fitted, _ in fits])
     deferred = Deferred(partial(_assess, rmses, quantiles, fits[0][2].X[:, used], used))
+    n_candidates = settings.count_candidates(n_inputs)
     return PolynomialModel(
         selection.inputs, equations, design.flat, record, deferred, selection.lags, selection.time,
-        selection.step, evidence, settings, settings.count_candidates(n_inputs), perf_counter() - started,
+        selection.step, evidence, settings, n_candidates, perf_counter() - started,
     )  # fmt: skip
 
 

@@ -46,7 +46,7 @@ class Region:
         """For each input, how much of the rows' distance another value for it would remove."""
         standard = (X - self.center) / self.scale
         if not self.whitening.size:
-            return np.square(standard).sum(axis=0)
+            return np.asarray(np.square(standard).sum(axis=0))
         precision = self.whitening.T @ self.whitening
         blame: Floats = np.square(standard @ precision).sum(axis=0) / precision.diagonal()
         return blame

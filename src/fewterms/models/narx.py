@@ -105,8 +105,8 @@ class NarxModel(PolynomialModel):
             if done < len(block) and not diverged:
                 diverged = True
                 warn(
-                    f"The free run diverged at row {block.positions[done]:,}, and is NaN from there. "
-                    "Keep the inputs within their training range, or fit with tune_free_run.",
+                    f"The free run diverged at row {block.positions[done]:,}, and is NaN after. "
+                    "Keep the inputs in their training range, or fit with tune_free_run.",
                     ConvergenceWarning,
                 )
             past = out[len(block) :]

@@ -51,6 +51,12 @@ class PolynomialModel(Formula):
     n_candidates: int
     seconds: float
 
+    def is_spiky(self, k: int) -> bool:
+        """Whether a few rows carry most of target k's error, under a loss that they sway."""
+        equation = self.equations[k]
+        inexact = equation.rmse > 1e-9 * equation.spread
+        return inexact and self.settings.loss == "squared" and self.evidence[k].worst_share > 0.5
+
     def check(self) -> None:
         super().check()
         for equation, evidence in zip(self.equations, self.evidence, strict=True):

@@ -1,15 +1,10 @@
 """One self-contained HTML page on a model: the finding first, then the evidence."""
 
 import os
-from collections.abc import Iterator
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from fewterms.data.files import find_files
-from fewterms.data.sources import Source
-from fewterms.data.sql import Query
-from fewterms.errors import InputError
+from fewterms.data.overwriting import refuse_overwriting
 from fewterms.output.plots.opening import model_of
 from fewterms.output.report.rendering import house_style, html
 from fewterms.writing import replacing
@@ -45,26 +40,9 @@ def report(
         A Dask client to read the rows on.
     """
     plain = model_of(model, _PAGES)
-    target = Path(path).expanduser()
-    if target.is_file() and any(
-        os.path.exists(f) and target.samefile(f) for f in _files([data, test])
-    ):
-        raise InputError(f"{path} is an input of this report. Write to another file.")
+    refuse_overwriting(path, [data, test])
     describe = import_module(f"{__name__}.{_PAGES[plain.kind]}").page
     with house_style():
         content = html(describe(plain, data, test, client))
     with replacing(path) as stream:
         stream.write(content)
-
-
-def _files(data: Any) -> Iterator[str]:
-    """The local files behind a source."""
-    if isinstance(data, Source):
-        yield from _files(data.source)
-    elif isinstance(data, list | tuple):
-        for item in data:
-            yield from _files(item)
-    elif isinstance(data, Query):
-        yield data.database.location
-    elif isinstance(data, str | os.PathLike) and "://" not in os.fspath(data):
-        yield from (file.path for file in find_files(os.fspath(data)))

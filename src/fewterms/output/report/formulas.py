@@ -109,15 +109,12 @@ def _cautions(model: Formula, test: Evaluation | None) -> Iterator[str]:
         )
     if collinear := getattr(model, "collinear", ()):
         yield f"The data can't tell {joined(collinear)} apart, so their coefficients mean little."
-    if isinstance(model, PolynomialModel) and model.settings.loss == "squared":
-        for equation, evidence in zip(
-            model.equations[:_MOST_TARGETS], model.evidence, strict=False
-        ):
-            if evidence.worst_share > 0.5 and equation.rmse > 1e-9 * equation.spread:
-                yield (
-                    f"The worst 1% of the rows carry {evidence.worst_share:.0%} of the squared "
-                    f"error in {equation.target}. If they are spikes, fit with the Huber loss."
-                )
+    for k, target in enumerate(model.targets[:_MOST_TARGETS]):
+        if isinstance(model, PolynomialModel) and model.is_spiky(k):
+            yield (
+                f"The worst 1% of the rows carry {model.evidence[k].worst_share:.0%} of the "
+                f"squared error in {target}. If they are spikes, fit with the Huber loss."
+            )
 
 
 def _tiles(model: Formula, test: Evaluation | None) -> list[tuple[str, str]]:
