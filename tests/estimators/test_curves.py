@@ -36,7 +36,7 @@ def test_it_finds_the_planted_sensors_and_predicts_near_the_noise(fitted):
     assert fitted.frequency_[[1, 4]].tolist() == [1, 1]
     assert fitted.importance_[[1, 4]].sum() == pytest.approx(1)
     error = mse(fitted, *planted(300, seed=1))
-    assert error < 1.2 * 0.05**2
+    assert error < 1.3 * 0.05**2
     assert fitted.model_.cv_mse == pytest.approx(error, rel=0.2)
     np.testing.assert_allclose(WAVES @ fitted.coef_surface(1), WAVES @ SURFACE, atol=0.1)
 

@@ -28,6 +28,7 @@ def write_predictions(
     kept = column_list(keep, work.table(data).names()) if keep else []
     runs = model.read(source, keep=kept, client=work.runner.client)
     predicted = model.predict(runs).reshape(len(runs), -1)
+    columns: list[tuple[str, Any]]
     if runs.rows is None:
         run, sample = np.indices(predicted.shape).reshape(2, -1)
         columns = [("run", run), *([] if model.flat else [("sample", sample)])]

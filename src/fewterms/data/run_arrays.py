@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -136,8 +137,9 @@ def _labelled(sensors: Sequence[Any], names: Sequence[str], source: str) -> dict
 
 
 def _from_npz(stream: IO[bytes], source: str) -> dict[str, Any]:
+    with ZipFile(stream) as members:
+        check_size(sum(member.file_size for member in members.infolist()) // 8, source)
     with np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-        check_size(sum(member.file_size for member in archive.zip.infolist()) // 8, source)
         return dict(archive)
 
 

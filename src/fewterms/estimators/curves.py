@@ -120,7 +120,7 @@ class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if runs.named:
             self.feature_names_in_ = np.array(model.inputs, dtype=object)
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             keys = {name: position for position, name in enumerate(runs.layout.names)}
         self._names = {key: name for name, key in keys.items()}
         self.n_features_in_ = len(model.inputs)

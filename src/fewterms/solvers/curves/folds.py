@@ -179,15 +179,19 @@ class Fold:
             return Z.T @ Z / len(Z)
         unused, centre = self.sensors.Z[self._unused][:, columns], self._centre[columns]
         gram: Floats = self.sensors.gram[columns][:, columns] - unused.T @ unused
-        return gram / len(self.train) - np.outer(centre, centre)
+        gram /= len(self.train)
+        gram -= np.outer(centre, centre)
+        return gram
 
     def _rows(self, runs: Ints, columns: Ints) -> Floats:
-        return self.sensors.Z[runs][:, columns] - self._centre[columns]
+        rows: Floats = self.sensors.Z[runs][:, columns] - self._centre[columns]
+        return rows
 
     def _squares(self, predicted: Floats, rows: slice = slice(None)) -> Floats:
         predicted -= self._measured[rows, None]
-        squares: Floats = np.einsum("ilk,ilk->li", predicted, predicted)
-        return squares * self.problem.size**2 + self._floor[rows]
+        squares: Floats = np.einsum("ilk,ilk->li", predicted, predicted) * self.problem.size**2
+        squares += self._floor[rows]
+        return squares
 
     @cached_property
     def _whitener(self) -> Floats:

@@ -20,7 +20,7 @@ def b_splines(n_points: int, n_knots: int, degree: int) -> Floats:
     x = np.linspace(0, 1, n_points)[:, None]
     knots = np.pad(np.linspace(0, 1, n_knots + 2), degree, mode="edge")
     piece = np.minimum(np.arange(n_points) * (n_knots + 1) // max(n_points - 1, 1), n_knots)
-    values = (piece[:, None] + degree == np.arange(len(knots) - 1)).astype(np.float64)
+    values: Floats = (piece[:, None] + degree == np.arange(len(knots) - 1)).astype(np.float64)
     for order in range(1, degree + 1):
         width = knots[order:] - knots[:-order]
         rising = (x - knots[:-order]) / np.where(width > 0, width, 1) * values
