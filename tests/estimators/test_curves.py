@@ -74,6 +74,17 @@ def test_one_number_a_run_from_sensors_of_any_length(rng):
     assert model.score(sensors, y) > 0.99
 
 
+def test_a_model_of_one_setting_needs_that_alone(rng):
+    X, setting = planted(30)[0], rng.normal(size=30)
+    model = ft.CurveRegressor().fit({"curve": X[:, 0], "setting": setting}, 2 * setting)
+    np.testing.assert_allclose(model.predict({"setting": [1.0, 3.0]}), [2, 6], rtol=1e-6)
+
+
+def test_inputs_by_position_among_given_names():
+    model = ft.CurveRegressor(4).fit(*planted(), names=list("abcdef"), inputs=[1, "e", 5])
+    assert model.selected_ == ["b", "e"]
+
+
 def test_more_splines_than_runs():
     model = ft.CurveRegressor().fit(*planted(30, 40))
     assert model.selected_ == [1, 4]

@@ -1,7 +1,6 @@
 """Regression on sensor curves, as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -108,7 +107,8 @@ class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         keys = {str(key): key for key in X} if isinstance(X, Mapping) else {}
         if inputs is not None:
             inputs = [inputs] if isinstance(inputs, str) else inputs
-            inputs = [f"x{i}" if isinstance(i, Integral) and not keys else i for i in inputs]
+            given = dict(enumerate(layout.names))
+            inputs = [i if keys or isinstance(i, str) else given.get(i, f"x{i}") for i in inputs]
         runs = read_runs(
             X,
             layout,

@@ -1,6 +1,6 @@
 """A fitted regression of a target curve, or of one number a run, on sensor curves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from numbers import Integral
@@ -165,6 +165,9 @@ class CurveModel:
         if not is_source(data):
             layout = replace(layout, names=layout.names or self.inputs)
         lengths = {len(effect.mean) for effect in self.effects}
+        if lengths == {1} and not self.uneven and isinstance(data, Mapping):
+            # One number a run for every sensor would pass for a long table.
+            data = {k: np.reshape(v, (-1, 1)) if np.ndim(v) == 1 else v for k, v in data.items()}
         runs = read_runs(
             data,
             layout,
