@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from group_lasso_problems import Problem, alphas_for, gaps, hydraulic, nsc, simulated
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn.linear_model import Lasso, MultiTaskLasso
 
 from fewterms.solvers.group_lasso import descent

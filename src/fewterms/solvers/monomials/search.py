@@ -93,9 +93,9 @@ def _first(start: Fit, settings: PolynomialSettings) -> Fit:
         return raw
     centred = _sized(about_means.fit([]), limit, settings)
     if settings.center:
-        centred = _sized(centers.zeroed(centred, limit), limit, settings)
         if not centred.marginal:  # a law about a round centre needs more terms about the mean
             centred = min(centred, centers.rounded(centred), key=lambda fit: len(fit.terms))
+        centred = _sized(centers.zeroed(centred, limit), limit, settings)
         clearly = rows.costs[-1] if centred.frame.centers[variables_of(centred.terms)].any() else 0
         return centred if centred.score + clearly < raw.score else raw
     rival = _sized(zero.fit(centers.multiplied_out(centred)[:MAX_TERMS]), limit, settings)
