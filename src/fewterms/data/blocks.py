@@ -65,10 +65,14 @@ class Block:
         return replace(self, X=self.X[:, list(inputs)], selection=self.selection.narrowed(inputs))
 
     def at(self, positions: Ints) -> "Block":
-        """The rows at those of these ascending positions that it has."""
+        """A copy of the rows at those of these ascending positions that it has."""
         if not len(self):
             return self
-        first, last = np.searchsorted(positions, [self.positions[0], self.positions[-1] + 1])
+        start, stop = int(self.positions[0]), int(self.positions[-1]) + 1
+        first, last = positions.searchsorted(start), positions.searchsorted(stop)
+        if last - first == len(self) == stop - start:
+            weights = None if self.weights is None else self.weights.copy()
+            return replace(self, X=self.X.copy("K"), Y=self.Y.copy(), weights=weights)
         found = np.searchsorted(self.positions, positions[first:last])
         return self.rows(found[self.positions[found] == positions[first:last]])
 

@@ -9,6 +9,7 @@ from fewterms.errors import InputError
 
 MISSING = ("", "NA", "NaN", "NULL", "#N/A", "N/A")
 
+_ENOUGH = 10  # numbers more than words, which settle what a column holds
 _SWITCHES = {"true": 1.0, "false": 0.0}
 _WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s?([^\d\s]{1,8})\s*")
 _DATE = re.compile(
@@ -33,20 +34,23 @@ class Cells:
         text = cell.strip().casefold().replace("\u2212", "-")
         if text in self._words:
             return self._words[text]
+        if self._group not in text and "_" not in text:
+            try:
+                return float(text.replace(",", "."))
+            except ValueError:
+                pass
         if self._grouped.fullmatch(text):
-            text = self._separators.sub("", text)
-        if self._group in text or "_" in text:
-            return None
-        try:
-            return float(text.replace(",", "."))
-        except ValueError:
-            return None
+            return float(self._separators.sub("", text).replace(",", "."))
+        return None
 
     def kind(self, cells: Iterable[str]) -> Kind:
         """What a column of these cells holds. A few words don't turn numbers into text."""
-        read = [(cell, self.number(cell)) for cell in cells]
-        words = [cell for cell, number in read if number is None]
-        n_numbers = sum(number is not None and number == number for _, number in read)
+        words, n_numbers = [], 0
+        for cell in cells:
+            if (number := self.number(cell)) is None:
+                words.append(cell)
+            elif number == number and (n_numbers := n_numbers + 1) > _ENOUGH + len(words):
+                break
         if n_numbers and (n_numbers >= len(words) or len(set(words)) <= 3):
             return Kind.NUMBER
         units = {hit and hit[1] for hit in map(_WITH_UNIT.fullmatch, words)}

@@ -8,11 +8,11 @@ import csv
 import gzip
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from typing import IO
+from typing import IO, TypeAlias
 
 import charset_normalizer
 import numpy as np
@@ -22,15 +22,18 @@ import pyarrow.csv
 from fewterms.arrays import Floats
 from fewterms.data.arrow import to_numbers
 from fewterms.data.layout import Line
-from fewterms.data.partition import Batch, side_by_side
+from fewterms.data.partition import Batch
 from fewterms.data.sheets import HEAD_LINES, Sheet
 from fewterms.errors import InputError
+
+Read: TypeAlias = Callable[[int], bytes]
 
 MAX_LINE = 2**22  # characters
 
 _SEPARATORS = "\t;|, "  # the first that fits wins, so "1,5;2,5" isn't split at its commas
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # UTF-16 by its byte order mark
-_CHUNK = 2**23  # characters
+_CHUNK = 2**23  # bytes
+_MOST_BREAKS = 200  # lines in one quoted cell; beyond that, the quote is a stray one
 _TAIL = 12  # lines at the end, which may be cut short or a footer
 
 
@@ -95,40 +98,32 @@ class Delimited(Sheet):
         return self.file.size() * packing // 6 * n_columns // len(self.names())
 
     def read(self, numbers: list[int], labels: list[int]) -> Iterator[Batch]:
-        layout = self.layout
-        with self._text() as text:
-            line = layout.first_line
+        layout, line = self.layout, self.layout.first_line
+        with self._utf8() as (read, read_line):
             for _ in range(line - 1):
-                self._line(text)
-            for chunk, at_end in self._chunks(text):
+                read_line(MAX_LINE)
+            for chunk, at_end in _chunks(read, read_line):
                 batch = None if at_end else self._regular(chunk, numbers, labels)
                 if batch is None:
-                    lines = _split(io.StringIO(chunk), self._separator, line)
-                    batch = layout.batch(layout.rows(lines, at_end), numbers, labels)
-                line += chunk.count("\n")
+                    text = io.StringIO(chunk.decode("utf-8-sig", "replace"), newline=None)
+                    rows = layout.rows(_split(text, self._separator, line), at_end)
+                    batch = layout.batch(rows, numbers, labels)
+                line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
                 if len(batch.values):
                     yield batch
 
-    def _chunks(self, text: IO[str]) -> Iterator[tuple[str, bool]]:
-        """Whole records, and whether they are the last few."""
-        held = ""
-        while more := text.read(_CHUNK):
-            held += more + self._line(text)
-            cut = len(held.rstrip("\n \t,;"))
-            for _ in range(_TAIL):
-                cut = max(held.rfind("\n", 0, cut), 0)
-            if '"' in held:  # a line break may be inside quotes
-                odd, inside = held.count('"', 0, cut) % 2, cut
-                while odd and cut - inside < 2**16 and inside:
-                    before = max(held.rfind("\n", 0, inside), 0)
-                    odd, inside = (odd + held.count('"', before, inside)) % 2, before
-                cut = cut if odd else inside
-            if cut:
-                yield held[: cut + 1], False
-                held = held[cut + 1 :]
-        yield held, True
+    @contextmanager
+    def _utf8(self) -> Iterator[tuple[Read, Read]]:
+        """``read`` and ``readline`` in UTF-8. Recoding is slow, so it is avoided."""
+        with self._bytes() as stream:
+            if self._encoding == "utf_8_sig" and b"\n" in stream.readline(2**16):
+                stream.seek(0)
+                yield stream.read, stream.readline
+                return
+        with self._text() as text:
+            yield (lambda size: text.read(size).encode()), lambda size: text.readline(size).encode()
 
-    def _regular(self, chunk: str, numbers: list[int], labels: list[int]) -> Batch | None:
+    def _regular(self, chunk: bytes, numbers: list[int], labels: list[int]) -> Batch | None:
         """The chunk as Arrow reads it, or None if it needs a closer look."""
         layout = self.layout
         if self._separator == " " or set(numbers) & set(labels):
@@ -140,37 +135,62 @@ class Delimited(Sheet):
         types |= dict.fromkeys(trailing, pa.null())
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(chunk.encode()),
+                pa.py_buffer(chunk),
                 pyarrow.csv.ReadOptions(column_names=[str(i) for i in range(layout.width)]),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self._separator, newlines_in_values='"' in chunk
+                    delimiter=self._separator, newlines_in_values=b'"' in chunk
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),
                     null_values=layout.cells.missing,
                     decimal_point=layout.cells.decimal,
-                    check_utf8=False,
                 ),
-            ).combine_chunks()
+            )
         except (pa.ArrowInvalid, ValueError):
             return None
         if not table.num_rows:
             return None
-        columns = [to_numbers(table[name].chunk(0), layout.cells, "", name) for name in numeric]
-        values = side_by_side(columns, table.num_rows)
+        values = np.empty((table.num_rows, len(numeric)), order="F")
+        for name, column in zip(numeric, values.T, strict=True):
+            parts = [to_numbers(part, layout.cells, self.name, name) for part in table[name].chunks]
+            np.concatenate(parts, out=column)
         if _may_hide_other_lines(chunk, values, layout.header, self._separator):
             return None
-        return Batch(values, [table[name].chunk(0) for name in textual])
+        return Batch(values, [table[name].combine_chunks() for name in textual])
 
 
-def _may_hide_other_lines(chunk: str, values: Floats, header: list[str], separator: str) -> bool:
+def _chunks(read: Read, read_line: Read) -> Iterator[tuple[bytes, bool]]:
+    """Whole records, and whether they are the last few."""
+    held = b""
+    while chunk := read(_CHUNK):
+        lines = [read_line(MAX_LINE)]
+        odd = b'"' in chunk and (chunk.count(b'"') + lines[0].count(b'"')) % 2
+        while odd and lines[-1] and len(lines) < _MOST_BREAKS:  # a line break inside quotes
+            lines.append(read_line(MAX_LINE))
+            odd ^= lines[-1].count(b'"') % 2
+        if len(chunk) >= _CHUNK and held:
+            yield held, False
+            held = b""
+        held = b"".join([held, chunk, *lines]) if held or lines[0] else chunk
+    end = held[-_CHUNK // 128 :]
+    cut = len(held) - len(end) + len(end.rstrip(b"\r\n \t,;"))
+    for count in range(_MOST_BREAKS):
+        cut = held.rfind(b"\n", 0, max(cut, 0))
+        if count >= _TAIL and held.count(b'"', max(cut, 0)) % 2 == 0:
+            break
+    if cut > 0:
+        yield held[: cut + 1], False
+    yield held[max(cut + 1, 0) :], True
+
+
+def _may_hide_other_lines(chunk: bytes, values: Floats, header: list[str], separator: str) -> bool:
     """Whether blank rows or a repeated header may have been read as rows without numbers."""
     if values.size and not np.isnan(values[np.isnan(values[:, 0])]).all(axis=1).any():
         return False
-    blank = re.compile(rf'\n[ \t"{re.escape(separator)}]+\n')
-    longest = max(header, key=len, default="")
-    return bool(blank.search("\n" + chunk) or (longest and longest in chunk))
+    blank = re.compile(rb'\n[ \t"%s]+\r?\n' % re.escape(separator.encode()))
+    longest = max(header, key=len, default="").encode()
+    return bool(blank.search(b"\n" + chunk) or (longest and longest in chunk))
 
 
 def _split(lines: Iterable[str], separator: str, first: int) -> Iterator[Line]:

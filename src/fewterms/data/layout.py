@@ -155,6 +155,8 @@ def _find_header(lines: Sequence[Line], cells: Cells) -> int:
 
 def _decimal_mark(lines: Sequence[Line], source: str) -> str:
     """The mark that most cells show. ``1,234`` and ``1.234`` alone could be thousands."""
+    if not any("," in "".join(row) for _, row in lines):
+        return "."
     votes: Counter[str] = Counter()
     doubtful: dict[str, tuple[int, str]] = {}
     for number, text, mark in _marked(lines):

@@ -12,7 +12,7 @@ from fewterms.data.names import locate
 from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows, side_by_side
 from fewterms.errors import InputError
 
-_TASK_VALUES = 2**19  # the least that is worth a task of its own
+_TASK_VALUES = 2**18  # the least that is worth a task of its own
 _MOST_TASKS = 8
 
 
@@ -43,7 +43,11 @@ class InMemory(Partition):
             start, stop = self.n_rows * i // n_slices, self.n_rows * (i + 1) // n_slices
             part = copy.copy(self)
             part._narrow(slice(start, stop))
-            part.n_rows, part.first_row, part.continues = stop - start, start, i > 0
+            part.n_rows, part.first_row, part.continues = (
+                stop - start,
+                start,
+                i > 0 or self.continues,
+            )
             slices.append(part)
         return slices
 
@@ -95,7 +99,8 @@ class Columns(InMemory):
 
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
         columns, size = self._numbers(numbers), block_rows(len(numbers))
-        others = [_to_arrow(self._columns[i]) for i in locate(labels, self._names, self.name)]
+        places = locate(labels, self._names, self.name) if labels else []
+        others = [_to_arrow(self._columns[i]) for i in places]
         for start in range(0, self.n_rows, size):
             rows = slice(start, min(start + size, self.n_rows))
             values = side_by_side([column[rows] for column in columns], rows.stop - start)
@@ -162,6 +167,8 @@ def as_numbers(values: Any, name: str) -> Any:
 
 
 def _column(values: Any, name: str) -> Any:
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "fiub":
+        return values
     if np.ma.isMaskedArray(values):
         return as_numbers(values, name)
     array = values.values if hasattr(values, "iloc") else values

@@ -24,8 +24,8 @@ def locate(
     wanted: Sequence[str], present: Sequence[str], source: str, what: str = "column"
 ) -> list[int]:
     """The position of each wanted name: by its exact spelling, or else by its plain one."""
-    exact = {name: i for i, name in enumerate(present)}
-    if len(exact) == len(present) and all(name in exact for name in wanted):
+    exact = dict(zip(present, range(len(present)), strict=True))
+    if len(exact) == len(present) and exact.keys() >= set(wanted):
         return [exact[name] for name in wanted]
     alike = defaultdict(list)
     for i, name in enumerate(present):

@@ -22,6 +22,10 @@ class Piece:
     n_rows: int | None = None
     beside: Mapping[str, Floats] = field(default_factory=dict)
 
+    def changed(self) -> InputError:
+        """The error for a partition that no longer has the rows that were counted."""
+        return InputError(f"{self.partition.name} changed while it was read. Try again, or a copy.")
+
 
 class Reader:
     """Turns pieces into the blocks of one selection."""
@@ -44,12 +48,14 @@ class Reader:
         """The rows of consecutive pieces that meet the conditions."""
         selection = self.selection
         columns = list(dict.fromkeys(selection.inputs))
-        history = History(max(selection.lags, default=0), len(columns), selection.step)
+        history = (
+            History(max(selection.lags), len(columns), selection.step) if selection.lags else None
+        )
         for piece in pieces:
             source, joins = piece.partition.name, piece.partition.continues
             for batch, rows in self._batches(piece):
                 kept = self._kept(batch, piece, rows)
-                if not selection.lags:
+                if history is None:
                     block = self._block(batch, piece, rows, selection.inputs)
                 else:
                     block = self._block(batch, piece, rows, columns)
@@ -96,9 +102,7 @@ class Reader:
                     break
                 yield batch, rows
         if piece.n_rows not in (None, start):
-            raise InputError(
-                f"{piece.partition.name} changed while it was read. Try again, or on a copy."
-            )
+            raise piece.changed()
 
     def _block(
         self, batch: Batch, piece: Piece, rows: slice | Ints, inputs: Sequence[str]

@@ -51,13 +51,8 @@ class Design:
     def record(self, survey: Survey, allow_none: bool = False) -> Record:
         """What the survey says of the rows; an error if none is usable."""
         counts = zip(self.selection.numbers, survey.missing.tolist(), strict=True)
-        missing = {name: count for name, count in reversed(list(counts)) if count}
-        record = Record(
-            survey.total.n_rows,
-            survey.n_incomplete,
-            dict(reversed(missing.items())),
-            self.set_aside,
-        )
+        missing = {name: count for name, count in counts if count}
+        record = Record(survey.total.n_rows, survey.n_incomplete, missing, self.set_aside)
         if record.n_rows or allow_none:
             return record
         if not survey.n_seen:

@@ -7,6 +7,7 @@ co-moment of exactly zero. Merging is by the pairwise formulas of Chan, Golub an
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ class Centred:
     offset: Floats
     matrix: Floats
 
-    @property
+    @cached_property
     def mean(self) -> Floats:
         """The weighted mean of each column."""
         return self.origin + self.offset
@@ -69,7 +70,9 @@ class Moments(Centred):
                 break
             origin = origin + offset  # the row was an outlier, which would cost digits
         root = sums / np.sqrt(weight)
-        return cls(int(n_rows), weight, origin, offset, raw[1:, 1:] - root[:, None] * root)
+        matrix = np.multiply.outer(-root, root)
+        matrix += raw[1:, 1:]
+        return cls(int(n_rows), weight, origin, offset, matrix)
 
     def _merged(self, other: Floats, row: Floats) -> Floats:
         merged = row[:, None] * row

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
+from math import isfinite
 from operator import add
 
 import numpy as np
@@ -109,4 +110,4 @@ def spread_positions(n_rows: int, count: int, seed: int) -> Ints:
 
 
 def _finite(folds: Mapping[int, Moments]) -> bool:
-    return all(np.isfinite(moments.matrix.trace()) for moments in folds.values())
+    return all(isfinite(moments.matrix.trace()) for moments in folds.values())

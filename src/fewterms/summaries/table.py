@@ -99,7 +99,8 @@ class Table:
         else:
             counts = self.runner.run("Counting rows", _counts, grouped(self.pieces), add)
         rows = zip(self.pieces, accumulate(counts, initial=0), counts, strict=False)
-        return replace(self, pieces=[Piece(piece.partition, start, n) for piece, start, n in rows])
+        pieces = [Piece(piece.partition, start, n, piece.beside) for piece, start, n in rows]
+        return type(self)(pieces, self.conditions, self.runner, self.named)
 
     def beside(self, columns: Mapping[str, Floats]) -> Self:
         """The table with more columns, given as arrays."""
@@ -118,11 +119,11 @@ class Table:
 
     def prepared(self, selection: Selection) -> Self:
         """The table counted, and with the selection in memory if it is slow to read and small."""
-        reader = self.reader(selection)
         slow = [piece.partition for piece in self.pieces if piece.partition.parsed]
-        n_columns = len(reader.numbers) + 4 * len(reader.labels)
         if not slow or self.runner.client is not None:
             return self.counted()
+        reader = self.reader(selection)
+        n_columns = len(reader.numbers) + 4 * len(reader.labels)
         if sum(partition.size_hint(n_columns) for partition in slow) > _KEPT_VALUES:
             return self.counted()
         pieces = self.runner.run("Reading", partial(_loaded, reader), grouped(self.pieces), add)
@@ -221,13 +222,19 @@ def _united(first: Schema, second: Schema) -> Schema:
 
 
 def _loaded(reader: Reader, pieces: Sequence[Piece]) -> list[Piece]:
-    return [
-        replace(p, partition=_load(reader, p.partition)) if p.partition.parsed else p
-        for p in pieces
-    ]
+    loaded = []
+    for piece in pieces:
+        parts = _load(reader, piece.partition) if piece.partition.parsed else [piece.partition]
+        start = 0
+        for part in parts:
+            rows = slice(start, start := start + part.count())
+            loaded.append(Piece(part, beside={name: v[rows] for name, v in piece.beside.items()}))
+        if piece.n_rows not in (None, start):
+            raise piece.changed()
+    return loaded
 
 
-def _load(reader: Reader, partition: Partition) -> Partition:
+def _load(reader: Reader, partition: Partition) -> Sequence[Partition]:
     batches = list(partition.batches(reader.numbers, reader.labels))
     values = np.concatenate(
         [np.empty((len(reader.numbers), 0)), *(b.values.T for b in batches)], axis=1
@@ -239,5 +246,5 @@ def _load(reader: Reader, partition: Partition) -> Partition:
         columns[name] = joined([batch.labels[i] for batch in batches])
     columns |= dict(zip(reader.numbers, values, strict=True))
     loaded = Columns(list(columns), list(columns.values()), Cells(), partition.name)
-    loaded.continues, loaded.ordered = partition.continues, partition.ordered
-    return loaded
+    loaded.continues = partition.continues
+    return loaded.split()

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewterms.arrays import Floats
+from fewterms.arrays import Bools, Floats
 from fewterms.solvers.monomials import centers
 from fewterms.solvers.monomials.frame import Fit, Frame
 from fewterms.solvers.monomials.pool import Pool
@@ -87,7 +87,7 @@ def _first(start: Fit, settings: PolynomialSettings) -> Fit:
     if settings.center is True:
         return _sized(about_means.fit(start.terms), limit, settings)
     raw = _sized(zero.fit(start.terms) if start.frame.centers.any() else start, limit, settings)
-    far = offset & (np.abs(rows.mean) > _FAR * rows.std)
+    far = offset & _far(rows)
     expanded = len(parents_of(raw.terms) & set(raw.terms)) > 1
     if not (far.any() or (offset.any() and (expanded or raw.marginal))):
         return raw
@@ -106,15 +106,19 @@ def _sized(fit: Fit, limit: int, settings: PolynomialSettings) -> Fit:
     """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
     # A law of `limit` terms is often reached only through a longer one that imitates it.
     fit = improve(fit, limit + min(limit, 20))
-    if not fit.marginal:
+    if not fit.marginal and _far(fit.frame.rows)[variables_of(fit.terms)].any():
         fit = simplify(fit, len(fit.terms))
-    if settings.eps is not None:
+    if settings.eps is not None or (len(fit.terms) <= limit and _settled(fit)):
         return fit
     while True:
         ladder = choose_size(fit, settings, limit)
         if ladder.chosen == len(fit.terms):
             return fit
         fit = improve(fit, ladder.chosen, Reach.NEAR)
+
+
+def _far(rows: Rows) -> Bools:
+    return np.abs(rows.mean) > _FAR * rows.std
 
 
 def _settled(fit: Fit) -> bool:
