@@ -43,7 +43,7 @@ def with_dask_ml(folder):
     import dask.dataframe as dd
     from dask_ml.linear_model import LinearRegression
 
-    frame = dd.read_parquet(folder)
+    frame = dd.read_parquet(folder).persist()
     X, y = (frame[columns].to_dask_array(lengths=True) for columns in (NAMES, "y"))
     return LinearRegression(solver="lbfgs").fit(X, y)
 

@@ -10,12 +10,17 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from fewterms.arrays import Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PREFIX = "fewterms"
+_KEPT_SCRATCH = 2**20  # values
+_local = threading.local()
 
 
 def n_threads() -> int:
@@ -84,6 +89,16 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         finally:
             for future in running:
                 future.cancel()
+
+
+def scratch(size: int) -> Floats:
+    """Memory that this thread reuses from call to call, since fresh pages cost more than a copy."""
+    held: Floats = getattr(_local, "scratch", np.empty(0))
+    if len(held) < size:
+        held = np.empty(size)
+        if size <= _KEPT_SCRATCH:
+            _local.scratch = held
+    return held[:size]
 
 
 def _start_afresh() -> None:

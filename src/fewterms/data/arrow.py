@@ -10,7 +10,7 @@ import pyarrow as pa
 from fewterms.arrays import Floats
 from fewterms.data.cells import Cells, stray_word
 from fewterms.data.names import locate
-from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows, side_by_side
+from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows
 from fewterms.errors import InputError
 
 _LOOK = 1000  # distinct values that tell what a column of text holds
@@ -52,7 +52,11 @@ class ArrowPartition(Partition):
             ]
             for first in range(0, record.num_rows, size):
                 n_rows = min(size, record.num_rows - first)
-                values = side_by_side([column[first : first + size] for column in columns], n_rows)
+                # Arrow's pool keeps freed memory, which a Dask worker's malloc gives back at once.
+                memory = np.frombuffer(pa.allocate_buffer(8 * n_rows * len(columns)))
+                values = memory.reshape(len(columns), n_rows).T
+                for target, column in zip(values.T, columns, strict=True):
+                    target[:] = column[first : first + size]
                 yield Batch(
                     values, [record[name].slice(first, size) for name in own[len(numbers) :]]
                 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -42,12 +43,15 @@ class Reader:
             *(c.column for c in conditions if isinstance(c.value, str)),
         ]
         self.labels += [] if selection.time is None else [selection.time]
-        self._position = {name: i for i, name in enumerate(self.numbers)}
+
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.numbers)}
 
     def blocks(self, pieces: Sequence[Piece]) -> Iterator[Block]:
         """The rows of consecutive pieces that meet the conditions."""
         selection = self.selection
-        columns = list(dict.fromkeys(selection.inputs))
+        columns = list(dict.fromkeys(selection.inputs)) if selection.lags else []
         history = (
             History(max(selection.lags), len(columns), selection.step) if selection.lags else None
         )
@@ -124,7 +128,7 @@ class Reader:
 
     def _pick(self, names: Sequence[str], batch: Batch, piece: Piece, rows: slice | Ints) -> Floats:
         """These columns: a view of the batch if they lie side by side in it."""
-        first = self._position.get(names[0], 0) if names else 0
+        first = self.numbers.index(names[0]) if names and names[0] not in piece.beside else 0
         if self.numbers[first : first + len(names)] == list(names):
             return batch.values[:, first : first + len(names)]
         columns = [

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from fewterms.data.cells import Cells
@@ -65,9 +66,10 @@ def is_source(data: Any) -> bool:
     return hasattr(kind, "columns") or bool(getattr(getattr(data, "dtype", None), "names", None))
 
 
-def default_names(n_columns: int) -> list[str]:
+@lru_cache(maxsize=4)
+def default_names(n_columns: int) -> tuple[str, ...]:
     """What the columns of an array are called."""
-    return [f"x{i}" for i in range(n_columns)]
+    return tuple(f"x{i}" for i in range(n_columns))
 
 
 def array_partitions(X: Any, names: Sequence[str] | None = None) -> list[Partition]:
@@ -108,10 +110,10 @@ def partitions(source: Any, options: ReadOptions, name: str = "The table") -> li
             for i, item in items
             for part in partitions(item, options, f"Table {i} of the list")
         ]
+    cells = _cells(options)
     if isinstance(source, str | os.PathLike):
         files = find_files(os.fspath(source))
         return [part for file in files for part in _file_partitions(file, options, len(files))]
-    cells = Cells(options.decimal or ".", options.missing)
     if hasattr(type(source), "partitions") and hasattr(source, "partition_on"):
         return list(source.partitions(cells))
     if isinstance(source, Mapping):
@@ -135,6 +137,11 @@ def partitions(source: Any, options: ReadOptions, name: str = "The table") -> li
     return parts
 
 
+@lru_cache(maxsize=4)
+def _cells(options: ReadOptions) -> Cells:
+    return Cells(options.decimal or ".", options.missing)
+
+
 def _file_partitions(file: File, options: ReadOptions, n_files: int) -> list[Partition]:
     # Readers are imported here so that a fit on arrays never pays for Arrow.
     suffix = os.path.splitext(file.path)[1].lower()
@@ -146,7 +153,7 @@ def _file_partitions(file: File, options: ReadOptions, n_files: int) -> list[Par
     if suffix in (".parquet", ".parq", ".pq") or magic == b"PAR1":
         from fewterms.data.parquet import ParquetPart
 
-        whole = ParquetPart(file, Cells(options.decimal or ".", options.missing))
+        whole = ParquetPart(file, _cells(options))
         parts = whole.split() if n_files <= _SPLIT_FILES else [whole]
     elif suffix in (".xlsx", ".xlsm", ".xls") or magic == b"PK\x03\x04":
         from fewterms.data.excel import Worksheet

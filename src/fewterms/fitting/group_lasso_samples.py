@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fewterms.arrays import Floats, Ints
-from fewterms.data.blocks import Block
+from fewterms.data.blocks import Block, stacked
 from fewterms.errors import ConvergenceWarning, InputError, warn
 from fewterms.fitting.assessment import N_STRETCHES, calibration_positions, region_of
 from fewterms.fitting.design import Design, report, surveyed
@@ -164,7 +164,7 @@ def read(design: Design, intercept: bool, cv: Any = N_STRETCHES, assessed: bool 
     design = replace(design, keeps_constants=design.keeps_constants or not intercept).prepared()
     n_rows, n_columns = design.table.n_rows, len(design.selection.numbers)
     if is_wide(n_rows, len(design.selection.inputs)):
-        return _read_wide(design, intercept, cv)
+        return _read_wide(design, intercept, cv, assessed)
     cuts = stretch_ends(n_rows, n_stretches(cv) or N_STRETCHES)
     surveyor = Surveyor(cuts, calibration_positions(n_rows, n_columns)) if assessed else Surveyor()
     design, survey = surveyed(design, surveyor)
@@ -190,8 +190,12 @@ def tell_gaps(gaps: Floats, tol: float, what: str) -> None:
         )
 
 
-def _read_wide(design: Design, intercept: bool, cv: Any) -> Reading:
-    rows, n_rows = all_rows(design, cv), design.table.n_rows
+def _read_wide(design: Design, intercept: bool, cv: Any, assessed: bool) -> Reading:
+    table, n_rows = design.table, design.table.n_rows
+    if assessed or not (table.in_memory and n_rows):
+        rows = all_rows(design, cv)
+    else:  # nothing outlives the call, so the caller's own array will do
+        rows = stacked(list(table.blocks(design.selection))).usable()
     record = Record(n_rows, set_aside=design.set_aside)
     if len(rows) < n_rows:
         design, survey = surveyed(design, Surveyor(with_inputs=False))

@@ -14,6 +14,7 @@ import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
+from fewterms.threads import scratch
 
 
 @dataclass(frozen=True)
@@ -143,10 +144,14 @@ def typical_row(block: Block) -> Floats:
 
 
 def shifted_rows(block: Block, origin: Floats) -> Floats:
-    """``[1, X - origin, Y - origin]``, times the root of the weights, laid out as X is."""
+    """``[1, X - origin, Y - origin]``, times the root of the weights, laid out as X is.
+
+    The result is this thread's `scratch`, so it lasts until the next call.
+    """
     X, n_inputs = block.X, block.X.shape[1]
     by_row = n_inputs > 1 and abs(X.strides[1]) < abs(X.strides[0])
-    shifted = np.empty((len(X), len(origin) + 1), order="C" if by_row else "F")
+    shape = len(X), len(origin) + 1
+    shifted = scratch(shape[0] * shape[1]).reshape(shape, order="C" if by_row else "F")
     np.subtract(X, origin[:n_inputs], out=shifted[:, 1 : n_inputs + 1])
     np.subtract(block.Y, origin[n_inputs:], out=shifted[:, n_inputs + 1 :])
     shifted[:, 0] = 1.0

@@ -20,7 +20,7 @@ from fewterms.threads import n_threads, thread_map
 
 _RESIDUALS = 8  # checked at once, which costs little more than one
 _REACH = 0.65  # the least ratio of a batch's last alpha to its first
-_MARGIN = 0.93  # of alpha: the dual norm at which a group joins
+_MARGIN = 0.97  # of alpha: the dual norm at which a group joins
 _FEWEST_JOINING = 30
 _THREADED = 2**20  # numbers in X from which the check is shared among threads
 
@@ -61,7 +61,8 @@ class WorkingSet:
     def levels(self, residuals: list[Floats]) -> list[Floats]:
         """The dual norm of every group of the layout, for each of these states."""
         X, K = self._data.X, self.form.n_outputs
-        stacked = np.hstack([state.reshape(-1, K) for state in residuals]).T / self._root
+        stacked = np.vstack([state.reshape(-1, K).T for state in residuals]) / self._root
+        stacked = np.ascontiguousarray(stacked)
         n_parts = n_threads() if X.size >= _THREADED else 1
         parts = thread_map(stacked.__matmul__, np.array_split(X, n_parts, axis=1))
         gradients = np.hstack(list(parts)).reshape(len(residuals), K, -1)

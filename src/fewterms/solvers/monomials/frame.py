@@ -96,14 +96,17 @@ class Fit:
         """Whether only rounding errors are left."""
         return self.rss <= self.frame.rows.floor
 
+    @cached_property
+    def weakest(self) -> float:
+        """The least that a term gains, as a multiple of what it must gain to be significant."""
+        rows = self.frame.rows
+        loss = np.square(self.duals @ self.along).min(initial=np.inf)
+        return float(rows.n_rows * loss / (rows.costs[-1] * max(self.rss, rows.floor * 1e-6)))
+
     @property
     def marginal(self) -> bool:
         """Whether some term barely pays: the mark of terms that imitate a law, or of no law."""
-        if not self.terms:
-            return False
-        rows = self.frame.rows
-        weakest = float(np.square(self.duals @ self.along).min())
-        return bool(rows.n_rows * weakest < 20 * rows.costs[-1] * self.rss)
+        return self.weakest < 20
 
 
 def least_squares(frame: Frame, terms: list[Term], values: Floats, target: Floats) -> Fit:

@@ -31,6 +31,7 @@ _CHOICE_ROWS = 2048  # raw and centred terms compete up to this many rows
 _USUAL_ROWS = 2**15  # here, significance and the price of a term ask for about the same gain
 SCAN_BUDGET = 10**12  # candidates times rows
 _UNSEEN = 1e-5  # share of the target's variance that a term may have and still be overlooked
+_CLEAR = 3.0  # times what a term must gain
 _FAR = 10.0  # standard deviations from zero at which a sensor's powers look much alike
 
 
@@ -74,6 +75,9 @@ def search(
             fit = _sized(fit, min(limit, 12 + 2 * len(fit.terms)), settings)
         if _settled(fit) and set(fit.terms) == set(last.terms):
             break
+        # The cap decides the size, by a wide margin, so more rows would only reshuffle equals.
+        if wanted > _CHOICE_ROWS and len(fit.terms) == limit > 0 and fit.weakest > _CLEAR:
+            break
     return _found(centers.rounded(fit), settings)
 
 
@@ -105,7 +109,7 @@ def _first(start: Fit, settings: PolynomialSettings) -> Fit:
 def _sized(fit: Fit, limit: int, settings: PolynomialSettings) -> Fit:
     """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
     # A law of `limit` terms is often reached only through a longer one that imitates it.
-    fit = improve(fit, limit + min(limit, 20))
+    fit = improve(fit, limit + min(limit, 20 if fit.frame.rows.n_rows <= _CHOICE_ROWS else 4))
     if not fit.marginal and _far(fit.frame.rows)[variables_of(fit.terms)].any():
         fit = simplify(fit, len(fit.terms))
     if settings.eps is not None or (len(fit.terms) <= limit and _settled(fit)):
