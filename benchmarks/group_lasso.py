@@ -24,7 +24,7 @@ import fewterms as ft
 
 GAP = 1e-6
 L1_RATIO = 0.5
-SKGLM_SECONDS = 20  # or 30 times our time if longer; it is then stopped, and its time is a floor
+SKGLM_SECONDS = 15  # or 21 times our time if longer; it is then stopped, and its time is a floor
 
 # By name: what to call it, how to make it, and the ratio to adelie to reach.
 PROBLEMS = {
@@ -108,7 +108,7 @@ def skglm(problem, alphas, limit):
 
     w, tol, total = np.zeros(p * K), 1e-3, 0.0
     solve(alphas[1], w, tol, 1)  # compiles
-    deadline = time.perf_counter() + 5 * limit
+    deadline = time.perf_counter() + 1.5 * limit
     for done, alpha in enumerate(alphas):
         while True:  # only the run that reaches the gap counts
             started = time.perf_counter()
@@ -133,7 +133,7 @@ def measure(name, with_peers):
     race(work, plain, adelie(problem, alphas) if with_peers else {}, target, our_first_call(name))
     work, alphas = f"{work}, `l1_ratio={L1_RATIO}`", alphas_for(problem, L1_RATIO)
     mixed = ours(problem, alphas, L1_RATIO)
-    limit = max(SKGLM_SECONDS, 30 * mixed)
+    limit = max(SKGLM_SECONDS, 21 * mixed)
     race(work, mixed, skglm(problem, alphas, limit) if with_peers else {}, 20)
     own = f"`l1_ratio=0` {seconds(plain)}"
     row(work, f"{mixed / plain:.2g} times as long", own, "within 3x", mixed <= 3 * plain)

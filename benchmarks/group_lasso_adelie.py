@@ -14,6 +14,7 @@ from group_lasso_problems import Problem, default_weights, gaps
 from harness import best_of
 
 GAP = 1e-6
+PATIENCE = 10  # seconds; after a longer run no tighter tolerance is tried, so its time is a floor
 TOLERANCES = (1e-12, 1e-13, 1e-14, 1e-15, 1e-16, 1e-18)
 MOST_COV = 6000  # coefficients; gaussian_cov needs the square of their number in memory
 QUIET = {"early_exit": False, "progress_bar": False, "max_iters": 10**7}
@@ -44,12 +45,12 @@ def worst_gap(problem, alphas, state):
 
 
 def timed(method, problem, alphas):
-    """At the loosest tolerance that reaches the gap, or else the tightest: seconds, and the gap."""
+    """At the loosest tolerance that reaches the gap, or else the last tried: seconds and gap."""
     starts = np.flatnonzero(np.diff(problem.groups, prepend=-1))
     run = partial(method, problem, alphas, starts)
     for tol in TOLERANCES:
         seconds, state = best_of(partial(run, tol, 1), runs=1)
-        if (gap := worst_gap(problem, alphas, state)) <= GAP:
+        if (gap := worst_gap(problem, alphas, state)) <= GAP or seconds > PATIENCE:
             break
     for n_threads in {1, os.cpu_count()}:
         if n_threads > 1 or seconds < 10:

@@ -1,6 +1,7 @@
 """The polynomial search: speed against orthogonal matching pursuit, and exact recovery."""
 
 import warnings
+from functools import partial
 
 import laws
 import numpy as np
@@ -61,8 +62,10 @@ def speed(others=True):
     for n_sensors, degree, n_peer_rows, target in [(20, 3, 100_000, 50), (50, 4, 1000, 20)]:
         times = []
         for kind in laws.KINDS:
-            X, _, y, _ = planted(kind, n_sensors, degree)
-            times.append(best_of(lambda: ft.PolynomialRegressor(degree).fit(X, y))[0])  # noqa: B023
+            times.append([])
+            for seed in range(5):
+                X, _, y, _ = planted(kind, n_sensors, degree, seed)
+                times[-1].append(best_of(partial(ft.PolynomialRegressor(degree).fit, X, y))[0])
         theirs = peers(X[:n_peer_rows], y[:n_peer_rows], degree, others and n_sensors == 20)
         setup = f"from polynomial import *\nX, _, y, _ = planted('plant', {n_sensors}, {degree})"
         first = first_call(
@@ -71,7 +74,8 @@ def speed(others=True):
         for kind, ours in zip(laws.KINDS, times, strict=True):
             work = f"{n_sensors} *{kind}* sensors, degree {degree}"
             work += f"; peer on {n_peer_rows:,} rows" * (n_peer_rows < len(X))
-            race(work, ours, theirs, target, first if kind == "plant" else None)
+            work += f"; the median of 5 laws, the slowest {seconds(max(ours))}"
+            race(work, np.median(ours), theirs, target, first if kind == "plant" else None)
 
 
 def seventy_million():

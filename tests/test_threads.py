@@ -1,11 +1,14 @@
 import multiprocessing
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+import threading
+import time
+from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fewterms as ft
+from fewterms.threads import checkpoint, n_threads, thread_map
 
 
 def fitted(seed):
@@ -19,6 +22,27 @@ def test_fits_at_once_agree_and_give_blas_its_threads_back():
         before = threadpool_info()
         assert list(pool.map(fitted, range(4))) == expected
         assert threadpool_info() == before
+
+
+@pytest.mark.skipif(n_threads() < 2, reason="one thread runs one task at a time")
+def test_an_error_in_one_task_stops_the_others():
+    started, stopped = threading.Event(), threading.Event()
+
+    def task(fails):
+        if fails:
+            started.wait(60)
+            raise ZeroDivisionError
+        started.set()
+        try:
+            for _ in range(6000):
+                checkpoint()
+                time.sleep(0.01)
+        except CancelledError:
+            stopped.set()
+
+    with pytest.raises(ZeroDivisionError):
+        list(thread_map(task, [True, False]))
+    assert stopped.wait(60)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

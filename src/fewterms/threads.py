@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
@@ -78,17 +78,30 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         return
     ahead = 2 * n_threads()
     running: deque[Future[Result]] = deque()
+    abandoned = threading.Event()
+
+    def task(item: Item) -> Result:
+        _local.abandoned = abandoned
+        return function(item)
+
     with serial_blas():
         try:
             for item in items:
-                running.append(_pool().submit(function, item))
+                running.append(_pool().submit(task, item))
                 if len(running) > ahead:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
+            abandoned.set()
             for future in running:
                 future.cancel()
+
+
+def checkpoint() -> None:
+    """End a pool task that nobody waits for any more, after Ctrl-C or another task's error."""
+    if hasattr(_local, "abandoned") and _local.abandoned.is_set():
+        raise CancelledError
 
 
 def scratch(size: int) -> Floats:

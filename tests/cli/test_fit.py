@@ -92,6 +92,12 @@ def test_predictions_as_parquet(cli, log, out):
     np.testing.assert_allclose(pd.read_parquet(out)["prediction"], expected)
 
 
+def test_a_file_without_rows_is_named_as_such(cli, log):
+    cli("ridge", "log.csv", "--target", "nox_ppm", "--out", "m.json")
+    log[:0].to_csv("none.csv", index=False)
+    assert "no rows" in cli("predict", "m.json", "none.csv", "--out", "p.parquet").err
+
+
 def test_a_failed_prediction_leaves_the_old_file(cli, log):
     cli("ridge", "log.csv", "--target", "nox_ppm", "--out", "m.json")
     log.assign(fuel_mg=np.inf).to_csv("bad.csv")

@@ -56,6 +56,12 @@ def test_a_cluster_gives_the_local_fit(client, frame, folder, make):
     np.testing.assert_allclose(remote.predict(folder, client=client), local.predict(frame))
 
 
+def test_a_monitor_on_a_cluster(client, frame, folder):
+    options = {"inputs": ["fuel_mg", "boost_kPa", "exhaust_C"]}
+    remote = ft.Monitor(degree=1).fit(folder, client=client, **options)
+    assert remote.relations_ == ft.Monitor(degree=1).fit(folder, **options).relations_
+
+
 def test_a_graph_on_a_cluster(client, frame, folder):
     remote = ft.GraphicalLasso(0.1).fit(folder, client=client)
     np.testing.assert_allclose(

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from fewterms.cli.options import Fitting, Inputs, Reading
+from fewterms.cli.options import Fitting, Inputs, Reading, penalty_of
 from fewterms.cli.runs import RunData, RunOptions
-from fewterms.errors import InputError
 
 
 def graph(
@@ -24,10 +23,7 @@ def graph(
     from fewterms.cli.graph_fits import holds_runs, of_runs, of_table
     from fewterms.cli.session import deliver, fitting_session
 
-    try:
-        penalty = None if alpha.lower() == "auto" else float(alpha)
-    except ValueError:
-        raise InputError(f"--alpha must be a number such as 0.1, or auto; got {alpha!r}.") from None
+    penalty = penalty_of(alpha)
     with fitting_session(data, reading, fitting) as work:
         model: object
         if holds_runs(work, data, runs, fitting):

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from fewterms.errors import InputError
+
 Data = Annotated[
     list[str],
     Argument(
@@ -81,6 +83,14 @@ class Fitting:
     json: Annotated[bool, Option("--json", help="Print the model file instead of the summary.")] = (
         False
     )
+
+
+def penalty_of(alpha: str) -> float | None:
+    """The value of ``--alpha``: a number, or None for auto."""
+    try:
+        return None if alpha.lower() == "auto" else float(alpha)
+    except ValueError:
+        raise InputError(f"--alpha must be a number such as 0.5, or auto; got {alpha!r}.") from None
 
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fewterms.cli.options import Data, Fitting, Inputs, Reading, Target, Weights
-from fewterms.errors import InputError
+from fewterms.cli.options import Data, Fitting, Inputs, Reading, Target, Weights, penalty_of
 
 
 def ridge(
@@ -29,10 +28,7 @@ def ridge(
     from fewterms.fitting.ridge import fit_ridge
     from fewterms.fitting.ridge_choice import RidgeSettings
 
-    try:
-        penalty = None if alpha.lower() == "auto" else float(alpha)
-    except ValueError:
-        raise InputError(f"--alpha must be a number such as 0.5, or auto; got {alpha!r}.") from None
+    penalty = penalty_of(alpha)
     settings = RidgeSettings(penalty, intercept=intercept, normalize=normalize)
     with fitting_session(data, reading, fitting) as work:
         model = fit_ridge(design_from(work, data, target, inputs, weights, fitting), settings)[0]

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -128,6 +129,10 @@ def write_table(batches: Iterable[Sequence[tuple[str, Any]]], out: str | None) -
     """Batches of named columns to a file, as Parquet if it is named so, or to standard output."""
     from fewterms.output.tables import write_csv, write_parquet
 
+    batches = iter(batches)
+    if (first := next(batches, None)) is None:
+        raise InputError("The data has no rows, so there is nothing to write. Pass some.")
+    batches = chain([first], batches)
     if out is None or out == "-":
         write_csv(batches, sys.stdout.buffer)
         return

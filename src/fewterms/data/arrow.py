@@ -12,6 +12,7 @@ from fewterms.data.cells import Cells, stray_word
 from fewterms.data.names import locate
 from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows
 from fewterms.errors import InputError
+from fewterms.threads import checkpoint
 
 _LOOK = 1000  # distinct values that tell what a column of text holds
 
@@ -46,6 +47,7 @@ class ArrowPartition(Partition):
         own = [present[i] for i in locate([*numbers, *labels], present, self.name)]
         start, size = 0, block_rows(len(numbers))
         for record in self.records(list(dict.fromkeys(own)) or present[:1]):
+            checkpoint()
             columns = [
                 to_numbers(record[name], self.cells, self.name, name, start)
                 for name in own[: len(numbers)]

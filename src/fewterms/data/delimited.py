@@ -25,6 +25,7 @@ from fewterms.data.layout import Line
 from fewterms.data.partition import Batch
 from fewterms.data.sheets import HEAD_LINES, Sheet
 from fewterms.errors import InputError
+from fewterms.threads import checkpoint
 
 Read: TypeAlias = Callable[[int], bytes]
 
@@ -103,6 +104,7 @@ class Delimited(Sheet):
             for _ in range(line - 1):
                 read_line(MAX_LINE)
             for chunk, at_end in _chunks(read, read_line):
+                checkpoint()
                 batch = None if at_end else self._regular(chunk, numbers, labels)
                 if batch is None:
                     text = io.StringIO(chunk.decode("utf-8-sig", "replace"), newline=None)

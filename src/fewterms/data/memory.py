@@ -70,7 +70,10 @@ class Matrix(InMemory):
         label_columns = locate(labels, self._names, self.name) if labels else []
         for start in range(0, self.n_rows, size):
             rows = self._values[start : start + size]
-            values = np.asarray(rows[:, columns], dtype=np.float64)
+            if isinstance(columns, slice):
+                values = np.asarray(rows[:, columns], dtype=np.float64)
+            else:
+                values = side_by_side([rows[:, column] for column in columns], len(rows))
             yield Batch(values, [_to_arrow(rows[:, i]) for i in label_columns])
 
     def take(self, numbers: Sequence[str], rows: Ints) -> Floats:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -120,6 +120,29 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         """R^2 over the complete rows. With a source, y and the weights may be names."""
         predicted = self.predict(X)
         return r_squared(column_values(X, y), predicted, column_values(X, sample_weight))
+
+
+class WeightedRegressor(TableRegressor):
+    """A regressor whose rows stand alone, and so may have weights."""
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        inputs: Sequence[str] | None = None,
+        client: Any = None,
+    ) -> Self:
+        """Fit to an array or any source. With a source, y and the weights may be column names."""
+        settings = self._settings()
+        return self._fit(self._design(X, y, sample_weight, inputs, client), settings)
+
+    def _settings(self) -> Any:
+        raise NotImplementedError
+
+    def _fit(self, design: Design, settings: Any) -> Self:
+        raise NotImplementedError
 
 
 def client_for(X: Any, client: Any) -> Any:

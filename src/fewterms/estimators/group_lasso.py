@@ -6,31 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from fewterms.checks import check_number
-from fewterms.estimators.base import TableRegressor
+from fewterms.estimators.base import WeightedRegressor
+from fewterms.fitting.design import Design
 from fewterms.fitting.group_lasso import fit_group_lasso
 from fewterms.fitting.group_lasso_choice import GroupLassoSettings
 from fewterms.models.group_lasso import GroupLassoModel
 
 
-class _GroupLasso(TableRegressor):
-    def _settings(self) -> GroupLassoSettings:
-        raise NotImplementedError
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        inputs: Sequence[str] | None = None,
-        client: Any = None,
-    ) -> Self:
-        """Fit to an array or any source. With a source, y and the weights may be column names."""
-        settings = self._settings()
-        design = self._design(X, y, sample_weight, inputs, client)
-        return self._keep(*fit_group_lasso(design, settings))
-
-    def _keep(self, model: GroupLassoModel, labels: list[Any]) -> Self:
+class _GroupLasso(WeightedRegressor):
+    def _fit(self, design: Design, settings: GroupLassoSettings) -> Self:
+        model, labels = fit_group_lasso(design, settings)
         self.model_, self.coef_, self.intercept_ = model, model.coefs, model["intercept"]
         self.selected_ = [labels[group] for group in model.selected_groups]
         self.alpha_, self.l1_ratio_, self.dual_gap_ = model.alpha, model.l1_ratio, model.gap

@@ -1,12 +1,12 @@
 """Sparse polynomial regression."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from fewterms.checks import seed_of
-from fewterms.estimators.base import TableRegressor
+from fewterms.estimators.base import WeightedRegressor
+from fewterms.fitting.design import Design
 from fewterms.fitting.polynomial import fit_polynomial
 from fewterms.models.equation import Equation
 from fewterms.models.polynomial import PolynomialModel
@@ -14,7 +14,7 @@ from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.solvers.monomials.terms import in_order, to_powers
 
 
-class PolynomialRegressor(TableRegressor):
+class PolynomialRegressor(WeightedRegressor):
     """A few monomials, found among all up to a degree, that explain the target.
 
     Parameters
@@ -77,21 +77,14 @@ class PolynomialRegressor(TableRegressor):
         self.loss = loss
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        inputs: Sequence[str] | None = None,
-        client: Any = None,
-    ) -> Self:
-        """Fit to an array or any source. With a source, y and the weights may be column names."""
-        settings = PolynomialSettings(
+    def _settings(self) -> PolynomialSettings:
+        return PolynomialSettings(
             self.degree, self.max_terms, self.eps, self.window, self.n_modes, self.n_models,
             self.refine, self.center, self.loss, seed_of(self.random_state),
         )  # fmt: skip
-        describe(self, fit_polynomial(self._design(X, y, sample_weight, inputs, client), settings))
+
+    def _fit(self, design: Design, settings: PolynomialSettings) -> Self:
+        describe(self, fit_polynomial(design, settings))
         self._remember(self.model_.inputs)
         return self
 

@@ -7,28 +7,16 @@ from typing import Any, Self
 from fewterms.checks import check_number
 from fewterms.data.sources import is_source
 from fewterms.errors import InputError
-from fewterms.estimators.base import TableRegressor
+from fewterms.estimators.base import WeightedRegressor
+from fewterms.fitting.design import Design
 from fewterms.fitting.ridge import Seen, continue_ridge, fit_ridge
 from fewterms.fitting.ridge_choice import RidgeSettings
 from fewterms.models.ridge import RidgeModel
 
 
-class _Ridge(TableRegressor):
-    def _settings(self) -> RidgeSettings:
-        raise NotImplementedError
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        inputs: Sequence[str] | None = None,
-        client: Any = None,
-    ) -> Self:
-        """Fit to an array or any source. With a source, y and the weights may be column names."""
-        settings = self._settings()
-        return self._keep(*fit_ridge(self._design(X, y, sample_weight, inputs, client), settings))
+class _Ridge(WeightedRegressor):
+    def _fit(self, design: Design, settings: RidgeSettings) -> Self:
+        return self._keep(*fit_ridge(design, settings))
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -19,6 +19,7 @@ from fewterms.solvers.monomials.terms import Term, renumbered, variables_of
 from fewterms.summaries.moments import Moments
 from fewterms.summaries.residuals import Residuals, ResidualsOf
 from fewterms.summaries.survey import Survey, Surveyor, stretch_ends
+from fewterms.threads import thread_map
 
 _EXACT_PERCENTILES = 2**21  # rows; beyond this, all but the maximum come from every k-th row
 _N_BATCHES = 1024  # stretches whose scores give the standard errors
@@ -142,9 +143,8 @@ def _standard_errors(scores: Floats, solution: Solution, moments: Moments) -> Fl
 
 def _percentiles(residuals: Residuals) -> tuple[Floats, float]:
     """The relative errors at `PERCENTILES`, and the share of the worst 1% in the squared error."""
-    errors, targets = (
-        np.sort(np.concatenate(part)) for part in (residuals.errors, residuals.targets)
-    )
+    parts = (np.concatenate(part) for part in (residuals.errors, residuals.targets))
+    errors, targets = (thread_map if len(residuals.errors) > 1 else map)(np.sort, list(parts))
 
     def at(ordered: Floats, percentile: float) -> float:
         place = percentile / 100 * (len(ordered) - 1)

@@ -7,6 +7,7 @@ import numpy as np
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
 from fewterms.solvers.monomials.terms import Term, evaluate
+from fewterms.threads import scratch
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,10 @@ class Expansion:
         return np.array([self.scales[list(term)].prod() for term in self.terms])
 
     def __call__(self, block: Block) -> Block:
-        variables = np.subtract(block.X.T, self.centers[:, None], order="C")
-        variables *= self.scales[:, None]
+        variables = scratch(block.X.size).reshape(block.X.T.shape)
+        np.multiply(block.X.T, self.scales[:, None], out=variables)
+        if self.centers.any():
+            variables -= (self.centers * self.scales)[:, None]
         names = tuple(block.selection.inputs[term[0]] for term in self.terms)
         selection = replace(block.selection, inputs=names)
         return replace(block, X=evaluate(self.terms, variables).T, selection=selection)

@@ -49,6 +49,8 @@ class Sampler:
     def draw(self, count: int) -> Rows:
         """`block`, as the search takes it."""
         block = self.block(count)
+        if progress := self._design.table.runner.progress:
+            progress(f"Searching {len(block):,} rows", 0, 1)
         if len(block) < 3:
             raise InputError(
                 f"A search needs at least 3 usable rows, and there are n_samples={len(block)}. "

@@ -1,12 +1,12 @@
 """Weighted means and co-moments of the columns of ``[X, Y]``, which merge without losing digits.
 
-A block is shifted by one of its own rows before its rank-k update, and a mean is kept as that
-origin plus a small offset. So a timestamp column costs no accuracy, and a constant one has a
-co-moment of exactly zero. Merging is by the pairwise formulas of Chan, Golub and LeVeque.
+A block that lies far from zero is shifted by one of its own rows before its rank-k update, and a
+mean is kept as that origin plus a small offset. So a timestamp column costs no accuracy, and a
+constant one has a co-moment of exactly zero. Merging is pairwise (Chan, Golub and LeVeque).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +15,8 @@ import numpy as np
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
 from fewterms.threads import scratch
+
+_WORTH_LOOKING = 2**17  # values in a block
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,10 @@ class Moments(Centred):
         if not n_rows:
             return cls.empty(block.X.shape[1] + block.Y.shape[1])
         origin = typical_row(block)
+        if _near_zero(block):
+            origin[: block.X.shape[1]] = 0.0
         for attempt in range(2):
-            shifted = shifted_rows(block, origin)
-            raw = shifted.T @ shifted
+            raw = _products(block, origin)
             weight, sums = float(raw[0, 0]), raw[0, 1:]
             offset = sums / weight
             if attempt or not (sums * offset > 0.98 * raw.diagonal()[1:]).any():
@@ -158,6 +161,33 @@ def shifted_rows(block: Block, origin: Floats) -> Floats:
     if block.weights is not None:
         shifted *= np.sqrt(block.weights)[:, None]
     return shifted
+
+
+def _near_zero(block: Block) -> bool:
+    """Whether a few rows show that shifting the inputs would save under a digit, for a copy."""
+    X = block.X
+    if block.weights is not None or X.size < _WORTH_LOOKING or not X.flags.forc:
+        return False
+    few = X[:: -(-len(X) // 32)]
+    return bool((np.square(few.sum(axis=0)) <= 0.9 * len(few) * np.vecdot(few.T, few.T)).all())
+
+
+def _products(block: Block, origin: Floats) -> Floats:
+    """The Gram matrix of `shifted_rows`. Inputs that aren't shifted are read where they are."""
+    X, n_inputs = block.X, block.X.shape[1]
+    # Unlike the operator, `dot` lets go of the GIL however small its result is.
+    if block.weights is not None or X.size < _WORTH_LOOKING or origin[:n_inputs].any():
+        shifted = shifted_rows(block, origin)
+        return np.asarray(np.dot(shifted.T, shifted))
+    rest = shifted_rows(replace(block, X=X[:, :0]), origin[n_inputs:])
+    inputs, others = slice(1, n_inputs + 1), np.array([0, *range(n_inputs + 1, len(origin) + 1)])
+    products = np.empty((len(origin) + 1, len(origin) + 1))
+    cross = [np.dot(column, X) for column in rest.T] if len(others) < 3 else np.dot(rest.T, X)
+    products[inputs, inputs] = np.dot(X.T, X)
+    products[others, inputs] = cross
+    products[inputs, others] = np.transpose(cross)
+    products[others[:, None], others] = np.dot(rest.T, rest)
+    return products
 
 
 def _triangle(rows: Floats) -> Floats:

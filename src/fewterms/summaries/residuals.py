@@ -6,6 +6,7 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.data.blocks import Block
+from fewterms.threads import scratch
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ class ResidualsOf:
         residuals = target - self.intercept - self.coefs @ terms
         weights = np.ones(len(block)) if block.weights is None else block.weights
         weighted = weights * residuals
-        work = np.empty((len(terms) + 1, len(block)))
-        magnitudes = np.abs(terms, out=work[1:]) @ weights
+        work = scratch((len(terms) + 1) * len(block)).reshape(-1, len(block))
+        magnitudes = np.dot(np.abs(terms, out=work[1:]), weights)
         work[0] = weighted
         np.multiply(terms, weighted, out=work[1:])
         which = block.positions // self.stretch_rows

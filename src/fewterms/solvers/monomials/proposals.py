@@ -63,6 +63,11 @@ def propose(fit: Fit, reach: Reach) -> Proposals:
     return _shortlist(fit, project(fit, terms), 48 + 2 * len(fit.terms))
 
 
+def nearest(fit: Fit) -> Proposals:
+    """A few of the model's neighbours, for when nothing is expected of them."""
+    return project(fit, [] if fit.exact else _neighbours(fit, 12))
+
+
 def simpler(fit: Fit) -> Proposals:
     """The model's terms, each less one factor."""
     return project(fit, list(parents_of(fit.terms)))

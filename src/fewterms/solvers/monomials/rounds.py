@@ -1,5 +1,6 @@
 """Rounds of proposing and selecting, which improve a fit until nothing does."""
 
+from collections.abc import Callable
 from math import inf
 
 from fewterms.solvers.monomials.frame import Fit
@@ -11,13 +12,23 @@ _PATIENCE = 4  # additions that don't pay, in case they do together
 _NEGLIGIBLE = 1e-3  # share of the residual sum of squares that is not worth another round
 
 
-def improve(fit: Fit, max_terms: int, farthest: Reach = Reach.DEEP) -> Fit:
-    """The best fit with at most ``max_terms`` terms that rounds starting from ``fit`` reach."""
+def improve(
+    fit: Fit,
+    max_terms: int,
+    farthest: Reach = Reach.DEEP,
+    enough: Callable[[Fit], bool] | None = None,
+) -> Fit:
+    """The best fit with at most ``max_terms`` terms that rounds starting from ``fit`` reach.
+
+    They end early at a fit that is good ``enough``, for a caller who will confirm it on more rows.
+    """
     rows = fit.frame.rows
     sees_all = rows.n_candidates <= FEW_CANDIDATES
     reach = min(Reach.SCAN, farthest)
     while True:
         last, fit = fit, select(fit, propose(fit, reach), max_terms)
+        if enough and enough(fit):
+            return fit
         gain = last.score - fit.score
         if len(last.terms) > max_terms or gain > _NEGLIGIBLE * rows.n_rows:
             if sees_all and fit.rss > 1e-4 * last.rss and len(fit.terms) < _room(len(last.terms)):

@@ -18,7 +18,7 @@ from fewterms.arrays import Bools, Floats
 from fewterms.solvers.monomials import centers
 from fewterms.solvers.monomials.frame import Fit, Frame
 from fewterms.solvers.monomials.pool import Pool
-from fewterms.solvers.monomials.proposals import Reach, propose
+from fewterms.solvers.monomials.proposals import Reach, nearest, propose
 from fewterms.solvers.monomials.rounds import improve, simplify
 from fewterms.solvers.monomials.rows import Rows
 from fewterms.solvers.monomials.settings import MAX_TERMS, PolynomialSettings
@@ -62,7 +62,8 @@ def search(
     wanted = max(first_rows, 4 * len(pooled))
     rows = draw(wanted)
     fit = fit_pooled(Frame(rows, np.zeros(rows.n_variables)), pooled)
-    fit = _first(fit, settings)
+    # More rows are drawn below in any case, and they confirm a settled fit.
+    fit = _first(fit, settings, hasty=rows.n_rows >= wanted == FIRST_ROWS)
     while rows.n_rows >= wanted and wanted < _USUAL_ROWS:
         if rows.n_candidates * wanted > SCAN_BUDGET // 4:
             break
@@ -81,7 +82,7 @@ def search(
     return _found(centers.rounded(fit), settings)
 
 
-def _first(start: Fit, settings: PolynomialSettings) -> Fit:
+def _first(start: Fit, settings: PolynomialSettings, hasty: bool = False) -> Fit:
     """The better of a search about zero and, where it might pay, one about the means."""
     rows, limit = start.frame.rows, settings.term_limit
     zero = Frame(rows, np.zeros(rows.n_variables))
@@ -90,7 +91,9 @@ def _first(start: Fit, settings: PolynomialSettings) -> Fit:
     about_means = Frame(rows, np.where(offset, rows.mean, 0.0))
     if settings.center is True:
         return _sized(about_means.fit(start.terms), limit, settings)
-    raw = _sized(zero.fit(start.terms) if start.frame.centers.any() else start, limit, settings)
+    raw = _sized(
+        zero.fit(start.terms) if start.frame.centers.any() else start, limit, settings, hasty
+    )
     far = offset & _far(rows)
     expanded = len(parents_of(raw.terms) & set(raw.terms)) > 1
     if not (far.any() or (offset.any() and (expanded or raw.marginal))):
@@ -106,10 +109,11 @@ def _first(start: Fit, settings: PolynomialSettings) -> Fit:
     return rival if rival.score < raw.score else raw
 
 
-def _sized(fit: Fit, limit: int, settings: PolynomialSettings) -> Fit:
+def _sized(fit: Fit, limit: int, settings: PolynomialSettings, hasty: bool = False) -> Fit:
     """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
     # A law of `limit` terms is often reached only through a longer one that imitates it.
-    fit = improve(fit, limit + min(limit, 20 if fit.frame.rows.n_rows <= _CHOICE_ROWS else 4))
+    room = min(limit, 20 if fit.frame.rows.n_rows <= _CHOICE_ROWS else 4)
+    fit = improve(fit, limit + room, enough=_settled if hasty else None)
     if not fit.marginal and _far(fit.frame.rows)[variables_of(fit.terms)].any():
         fit = simplify(fit, len(fit.terms))
     if settings.eps is not None or (len(fit.terms) <= limit and _settled(fit)):
@@ -137,7 +141,7 @@ def _found(fit: Fit, settings: PolynomialSettings) -> Found:
     """The final choice of size, in a table that also shows the next few terms."""
     spare: list[Term] = []
     if settings.refine:
-        pool = Pool(fit, propose(fit, Reach.NEAR))
+        pool = Pool(fit, propose(fit, Reach.NEAR) if fit.marginal else nearest(fit))
         spare = [pool.terms[-1] for _ in range(3) if pool.add()]
     ladder = choose_size(fit, settings, settings.term_limit, spare)
     terms = in_order(ladder.terms[: ladder.chosen])
