@@ -140,7 +140,8 @@ class SparseGroupLassoCV(_GroupLasso):
             self.tol, self.cv, self.rule,
         )  # fmt: skip
 
-    def _keep(self, model: GroupLassoModel, labels: list[Any]) -> Self:
+    def _fit(self, design: Design, settings: GroupLassoSettings) -> Self:
+        model = super()._fit(design, settings).model_
         shape = (np.size(self.l1_ratio), -1) if np.size(self.l1_ratio) > 1 else (-1,)
         self.alphas_, self.cv_rmse_ = model.alphas.reshape(shape), model.cv_rmse.reshape(shape)
-        return super()._keep(model, labels)
+        return self

@@ -89,7 +89,7 @@ class NarxModel(PolynomialModel):
         lags = np.array([lag * (name in self.targets) for name, lag in pairs], dtype=np.intp)
         factors = recursions.packed(renumbered(equation.terms, self.used))
         coefs, centers = np.append(equation.intercept, equation.coefs), equation.centers[self.used]
-        size = abs(equation.intercept) + np.abs(equation.coefs) @ equation.magnitudes
+        size = abs(equation.intercept) + float(np.abs(equation.coefs) @ equation.magnitudes)
         bound = tuning.DIVERGED * size if self.feeds_back else np.inf
         past, diverged = np.full(self.depth, np.nan), False
         for block in blocks:

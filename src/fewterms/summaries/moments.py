@@ -182,8 +182,8 @@ def _products(block: Block, origin: Floats) -> Floats:
     rest = shifted_rows(replace(block, X=X[:, :0]), origin[n_inputs:])
     inputs, others = slice(1, n_inputs + 1), np.array([0, *range(n_inputs + 1, len(origin) + 1)])
     products = np.empty((len(origin) + 1, len(origin) + 1))
-    cross = [np.dot(column, X) for column in rest.T] if len(others) < 3 else np.dot(rest.T, X)
     products[inputs, inputs] = np.dot(X.T, X)
+    cross = [np.dot(column, X) for column in rest.T] if len(others) < 3 else np.dot(rest.T, X)
     products[others, inputs] = cross
     products[inputs, others] = np.transpose(cross)
     products[others[:, None], others] = np.dot(rest.T, rest)

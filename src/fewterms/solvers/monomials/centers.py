@@ -9,6 +9,7 @@ from math import ceil, comb, floor, log10
 
 import numpy as np
 
+from fewterms.arrays import Bools
 from fewterms.solvers.monomials.frame import Fit, Frame, least_squares
 from fewterms.solvers.monomials.pool import Pool
 from fewterms.solvers.monomials.rounds import best_terms
@@ -17,10 +18,10 @@ from fewterms.solvers.monomials.terms import Term, in_order, lowered, variables_
 _TOLERANCE = 4.0  # in score: two standard deviations of one parameter
 
 
-def zeroed(fit: Fit, max_terms: int) -> Fit:
-    """The fit with every centre at zero that needs no more terms there."""
+def zeroed(fit: Fit, max_terms: int, movable: Bools) -> Fit:
+    """The fit with every ``movable`` centre at zero that needs no more terms there."""
     for variable in variables_of(fit.terms):
-        if fit.frame.centers[variable] and (wide := _widened(fit, variable)):
+        if movable[variable] and fit.frame.centers[variable] and (wide := _widened(fit, variable)):
             terms, score = best_terms(Pool(_shifted(wide, variable, 0.0, wide.terms)), max_terms)
             if score < fit.score + _TOLERANCE:
                 moved = _moved(fit, variable, 0.0, terms)

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fewterms.arrays import Bools, Floats
 from fewterms.solvers.monomials import centers
@@ -32,6 +33,7 @@ _USUAL_ROWS = 2**15  # here, significance and the price of a term ask for about 
 SCAN_BUDGET = 10**12  # candidates times rows
 _UNSEEN = 1e-5  # share of the target's variance that a term may have and still be overlooked
 _CLEAR = 3.0  # times what a term must gain
+_CANCELLING = 30.0
 _FAR = 10.0  # standard deviations from zero at which a sensor's powers look much alike
 
 
@@ -102,7 +104,9 @@ def _first(start: Fit, settings: PolynomialSettings, hasty: bool = False) -> Fit
     if settings.center:
         if not centred.marginal:  # a law about a round centre needs more terms about the mean
             centred = min(centred, centers.rounded(centred), key=lambda fit: len(fit.terms))
-        centred = _sized(centers.zeroed(centred, limit), limit, settings)
+        if raw.marginal and _cancels(raw):  # it is no law, only a poor basis
+            return _sized(centers.zeroed(centred, limit, ~far), limit, settings)
+        centred = _sized(centers.zeroed(centred, limit, offset), limit, settings)
         clearly = rows.costs[-1] if centred.frame.centers[variables_of(centred.terms)].any() else 0
         return centred if centred.score + clearly < raw.score else raw
     rival = _sized(zero.fit(centers.multiplied_out(centred)[:MAX_TERMS]), limit, settings)
@@ -126,7 +130,14 @@ def _sized(fit: Fit, limit: int, settings: PolynomialSettings, hasty: bool = Fal
 
 
 def _far(rows: Rows) -> Bools:
-    return np.abs(rows.mean) > _FAR * rows.std
+    return np.asarray(np.abs(rows.mean) > _FAR * rows.std)
+
+
+def _cancels(fit: Fit) -> bool:
+    """Whether the terms swing far more than their sum, which hides their meaning."""
+    coefs = lapack.dtrtrs(fit.factor, fit.along)[0]
+    swings = np.abs(coefs[1:]) * np.linalg.norm(fit.factor[1:, 1:], axis=0)
+    return bool(swings.sum() > _CANCELLING * np.linalg.norm(fit.along[1:]))
 
 
 def _settled(fit: Fit) -> bool:

@@ -26,7 +26,9 @@ from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.solvers.monomials.terms import Term
 
 N_FOLDS = 5
-_PRICE = 1e-3  # share of the held-out squared error that a term must save
+_PRICE = 1e-3  # share of the held-out squared error that a term must save at least
+_MOST_PRICE = 0.015
+_MOST_FORGONE = 0.05  # share of the held-out squared error, however uncertain that is
 _OCTAVE_COST = 2.0  # twice the log-likelihood that a variance of its own must gain an octave
 
 
@@ -59,7 +61,11 @@ def choose_size(
         # Who sets a size wants the best model of that size, so only plain noise is kept out.
         strict = settings.max_terms is None
         significant = _significant(fit, residuals[:n_sizes], strict)
-        chosen = _paying(errors[: min(significant, limit) + 1], _PRICE if strict else 0.0)
+        largest = min(significant, limit)
+        # The terms were picked on all stretches, which flatters each by about what it overfits.
+        overfit = np.log(errors[largest].sum() / (rss[largest] + rows.floor)) / max(largest, 1)
+        price = max(_PRICE, min(float(overfit), _MOST_PRICE)) if strict else 0.0
+        chosen = _paying(errors[: largest + 1], price)
     else:
         allowed = max(settings.eps**2 * rss[0], rows.floor)
         chosen = min(int(np.argmax(rss - rss[n_sizes - 1] <= allowed)), limit)
@@ -86,7 +92,8 @@ def _paying(errors: Floats, price: float) -> int:
     logs = np.log(errors) + price * np.arange(len(errors))[:, None]
     excess = logs - logs[logs.mean(axis=1).argmin()]
     # An excess that is nowhere negative is at least its standard error, and must not pass.
-    return int(np.argmax(excess.mean(axis=1) <= 0.8 * excess.std(axis=1, ddof=1) / N_FOLDS**0.5))
+    allowed = np.minimum(0.8 * excess.std(axis=1, ddof=1) / N_FOLDS**0.5, _MOST_FORGONE)
+    return int(np.argmax(excess.mean(axis=1) <= allowed))
 
 
 def _significant(fit: Fit, residuals: Floats, strict: bool) -> int:
