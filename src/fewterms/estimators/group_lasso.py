@@ -10,7 +10,6 @@ from fewterms.estimators.base import WeightedRegressor
 from fewterms.fitting.design import Design
 from fewterms.fitting.group_lasso import fit_group_lasso
 from fewterms.fitting.group_lasso_choice import GroupLassoSettings
-from fewterms.models.group_lasso import GroupLassoModel
 
 
 class _GroupLasso(WeightedRegressor):

@@ -17,6 +17,15 @@ FORMAT = "fewterms"
 VERSION = 1
 MAX_BYTES = 2**30
 
+_SIGNS_OF_DAMAGE = (
+    msgspec.MsgspecError,
+    ValueError,
+    LookupError,
+    TypeError,
+    RecursionError,
+    OverflowError,
+)
+
 _CLASSES = {
     "polynomial": ("polynomial", "PolynomialModel"),
     "ridge": ("ridge", "RidgeModel"),
@@ -85,7 +94,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             )
             model.check()
             return model
-    except (ValueError, LookupError, TypeError, RecursionError, OverflowError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise InputError(
             f"{path} is damaged, or not a model file ({str(error)[:200]}). "
             "Restore it from a copy, or fit the model again."
