@@ -53,7 +53,7 @@ def peers(X, y, degree, others):
 
         fits["PySINDy"] = pysindy.STLSQ(threshold=10).fit
     return {
-        name: best_of(lambda fit=fit: fit(candidates(X, degree), y), patience=6)[0]
+        name: best_of(lambda fit=fit: fit(candidates(X, degree), y), patience=30)[0]
         for name, fit in fits.items()
     }
 
