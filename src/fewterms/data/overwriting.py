@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fewterms.data.files import find_files
-from fewterms.data.sources import Source
+from fewterms.data.sources import Source, is_query
 from fewterms.errors import InputError
 
 
@@ -23,7 +23,7 @@ def _files(data: Any) -> Iterator[str]:
     elif isinstance(data, list | tuple):
         for item in data:
             yield from _files(item)
-    elif hasattr(type(data), "partitions") and hasattr(data, "partition_on"):
+    elif is_query(data):
         yield data.database.location
     elif isinstance(data, str | os.PathLike):
         name = os.fspath(data)

@@ -54,11 +54,16 @@ def read(
     return Source(source, options, parse_conditions([where] if isinstance(where, str) else where))
 
 
+def is_query(data: Any) -> bool:
+    """Whether ``data`` came from `fewterms.sql`. Importing its class would import Arrow."""
+    return hasattr(type(data), "partitions") and hasattr(data, "partition_on")
+
+
 def is_source(data: Any) -> bool:
     """Whether ``data`` has named columns, as opposed to being an array."""
     if isinstance(data, list | tuple):
         return bool(data) and is_source(data[0])
-    if isinstance(data, str | os.PathLike | Source) or hasattr(data, "partition_on"):
+    if isinstance(data, str | os.PathLike | Source) or is_query(data):
         return True
     if isinstance(data, Mapping):
         return not hasattr(data, "toarray")
@@ -114,7 +119,7 @@ def partitions(source: Any, options: ReadOptions, name: str = "The table") -> li
     if isinstance(source, str | os.PathLike):
         files = find_files(os.fspath(source))
         return [part for file in files for part in _file_partitions(file, options, len(files))]
-    if hasattr(type(source), "partitions") and hasattr(source, "partition_on"):
+    if is_query(source):
         return list(source.partitions(cells))
     if isinstance(source, Mapping):
         return list(from_mapping(source, cells, name).split())
