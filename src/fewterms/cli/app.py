@@ -44,7 +44,8 @@ def build(arguments: Sequence[str] = ()) -> typer.Typer:
     )
     app.callback()(_about)
     for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
-        app.command(name)(flattened(getattr(import_module(f"fewterms.cli.{name}"), name)))
+        module = import_module(f"fewterms.cli.commands.{name}")
+        app.command(name)(flattened(getattr(module, name)))
     return app
 
 
@@ -53,9 +54,8 @@ class _Notices(logging.Handler):
         tell_once(record.getMessage())
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command line, and exit: with 2 for bad input, and 130 for Ctrl-C."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+def run(arguments: list[str]) -> None:
+    """Run the command that ``arguments`` name, and exit."""
     tell_once.cache_clear()
     LOGGER.handlers, LOGGER.level = [_Notices()], logging.INFO
     try:

@@ -1,13 +1,10 @@
 """What `fit` and `ridge` share: their columns, their test, and the summary of a formula."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fewterms.cli.options import Fitting
 from fewterms.cli.printing import number, table
-from fewterms.cli.session import Session, column_list
-from fewterms.fitting.design import Design, design_of
+from fewterms.cli.session import Session
 from fewterms.fitting.evaluation import COVERAGE, Evaluation, evaluate
 from fewterms.models.formula import Formula
 from fewterms.models.narx import NarxModel
@@ -15,25 +12,6 @@ from fewterms.models.polynomial import Evidence, PolynomialModel
 from fewterms.models.ridge import RidgeModel
 
 _MOST_SIZES = 16  # rows of the table of sizes
-
-
-def design_from(
-    work: Session,
-    data: Sequence[str],
-    target: str,
-    inputs: list[str] | None,
-    weights: str | None,
-    fitting: Fitting,
-) -> Design:
-    """The table and columns that the options name."""
-    opened = work.table(data)
-    present = opened.names()
-    targets = column_list(target, present) or [target]
-    chosen = None if inputs is None else column_list(inputs, present)
-    excluded = column_list(fitting.exclude, present)
-    return design_of(
-        opened, targets[0] if len(targets) == 1 else targets, chosen, weights, excluded
-    )
 
 
 def tested(work: Session, model: Formula, fitting: Fitting) -> Evaluation | None:

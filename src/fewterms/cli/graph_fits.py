@@ -6,13 +6,13 @@ import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.cli import printing
+from fewterms.cli.columns import column_list, design_from
 from fewterms.cli.options import Fitting
 from fewterms.cli.runs import RunOptions, runs_from
-from fewterms.cli.session import Session, column_list
+from fewterms.cli.session import Session
 from fewterms.data.names import plain
 from fewterms.data.run_arrays import array_files
 from fewterms.errors import InputError
-from fewterms.fitting.design import design_of
 from fewterms.fitting.graph import GraphSettings, fit_graph
 from fewterms.fitting.kronecker import KroneckerSettings, fit_kronecker
 from fewterms.models.graph import GraphModel
@@ -40,11 +40,7 @@ def of_table(
     top: int,
 ) -> tuple[GraphModel, list[str]]:
     """The graph of a table's columns."""
-    settings, table = GraphSettings(alpha), work.table(data)
-    present = table.names()
-    chosen = None if inputs is None else column_list(inputs, present)
-    design = design_of(table, None, chosen, None, column_list(fitting.exclude, present))
-    model = fit_graph(design, settings)
+    model = fit_graph(design_from(work.table(data), inputs, fitting.exclude), GraphSettings(alpha))
     lines = [*_links(model.network, "sensors", top), "", _origin(model, "rows", alpha)]
     if fitting.test:
         distances = work.table(fitting.test).map(model.selection, model.mahalanobis_block)

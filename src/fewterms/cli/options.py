@@ -23,6 +23,11 @@ Inputs = Annotated[
     list[str] | None, Option(metavar="A,B", help="The columns to use. Default: all numbers.")
 ]
 Weights = Annotated[str | None, Option(metavar="COL", help="The column of the rows' weights.")]
+Clock = Annotated[
+    str | None, Option(metavar="COL", help="The clock; lags don't reach over its gaps.")
+]
+Seed = Annotated[int, Option(metavar="N", help="Decides which rows the search draws.")]
+Report = Annotated[str | None, Option(metavar="FILE", help="Write an HTML report here.")]
 Keep = Annotated[
     list[str] | None,
     Option(metavar="A,B", help="Columns to copy to the output. Default: the timestamp."),
@@ -79,7 +84,7 @@ class Fitting:
         list[str] | None, Option(metavar="DATA", help="Other data to measure the model on.")
     ] = None
     out: Annotated[str | None, Option(metavar="FILE", help="Save the model here.")] = None
-    report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML report here.")] = None
+    report: Report = None
     json: Annotated[bool, Option("--json", help="Print the model file instead of the summary.")] = (
         False
     )

@@ -44,10 +44,9 @@ def runs_from(
     inputs: list[str] | None,
     exclude: list[str] | None,
     target: str | None = None,
-    n_points: int | None = None,
 ) -> "Runs":
     """The runs and sensors that the options name."""
-    from fewterms.cli.session import column_list
+    from fewterms.cli.columns import column_list
     from fewterms.models.runs import RunLayout, read_runs, variable_names
 
     if work.reading.query is not None:
@@ -62,6 +61,5 @@ def runs_from(
         sensors=None if inputs is None else column_list(inputs, present),
         target=target,
         exclude=column_list(exclude, present),
-        n_points=n_points,
         runner=work.runner,
     )

@@ -1,24 +1,19 @@
-"""What commands do around their own job: open the data, guard the outputs, deliver the result."""
+"""What a command sets up before its own job: its data, its cluster, and outputs that are safe."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from fewterms.cli.options import Fitting, Reading
-from fewterms.cli.printing import show, tell
-from fewterms.data.names import plain
+from fewterms.cli.results import is_folder
 from fewterms.data.overwriting import refuse_overwriting
-from fewterms.data.partition import Kind
 from fewterms.data.sources import Source, read
 from fewterms.errors import InputError
-from fewterms.models.files import save, to_json
 from fewterms.summaries.table import Table
 from fewterms.summaries.tasks import Progress, Runner
-from fewterms.writing import replacing
 
 
 @dataclass(frozen=True)
@@ -55,6 +50,10 @@ class Session:
             sheet=reading.sheet,
         )
 
+    def sources(self, data: Sequence[str], fitting: Fitting) -> tuple[Source, Source | None]:
+        """DATA, and ``--test`` if it was given."""
+        return self.source(data), self.source(fitting.test) if fitting.test else None
+
     def table(self, data: Sequence[str]) -> Table:
         """The arguments as an opened table."""
         if self.reading.query is not None and not all("://" in item for item in data):
@@ -64,10 +63,19 @@ class Session:
 
 @contextmanager
 def session(
-    reading: Reading, reads: Iterable[str | None], writes: Iterable[str | None]
+    reading: Reading,
+    reads: Sequence[str | None],
+    out: str | None = None,
+    files: Sequence[str | None] = (),
 ) -> Iterator[Session]:
-    """Check the outputs before any work; then connect, and show progress on a terminal."""
-    _guard([path for path in reads if path], [path for path in writes if path])
+    """Check the outputs before any work; then connect, and show progress on a terminal.
+
+    ``out`` may be a folder or standard output. Each of ``files`` must be a local file.
+    """
+    for path in files:
+        if path == "-" or is_folder(path):
+            raise InputError(f"Can't write {path}: this output is a local file. Give it a name.")
+    _guard([path for path in reads if path], [path for path in (out, *files) if path])
     with ExitStack() as stack:
         client = None
         if reading.scheduler is not None:
@@ -82,62 +90,8 @@ def fitting_session(
     data: Sequence[str], reading: Reading, fitting: Fitting
 ) -> AbstractContextManager[Session]:
     """`session`, for a command that fits."""
-    return session(reading, [*data, *(fitting.test or ())], [fitting.out, fitting.report])
-
-
-def column_list(options: Sequence[str] | str | None, present: Sequence[str]) -> list[str]:
-    """Names from options such as ``A,B``. A name of the table that has a comma stays whole."""
-    known, names = {plain(name) for name in present}, []
-    for option in [options] if isinstance(options, str) else options or ():
-        parts = option.split(",")
-        while parts:
-            whole = (n for n in range(len(parts), 1, -1) if plain(",".join(parts[:n])) in known)
-            n_parts = next(whole, 1)
-            names.append(",".join(parts[:n_parts]).strip())
-            parts = parts[n_parts:]
-    return [name for name in names if name]
-
-
-def kept_columns(table: Table, keep: Sequence[str] | None) -> tuple[str, ...]:
-    """The columns to copy to a table that is written: those asked for, or the first of dates."""
-    if keep is not None:
-        return tuple(table.spelled(column_list(keep, table.names())))
-    return tuple(name for name, kind in table.pieces[0].partition.schema() if kind is Kind.DATE)[:1]
-
-
-def deliver(model: Any, fitting: Fitting, summary: list[str], data: Any, test: Any = None) -> None:
-    """Save the model, write its report on ``data``, and print its summary or its file."""
-    if fitting.out:
-        save(model, fitting.out)
-    if fitting.report:
-        from fewterms.output.report import report
-
-        report(model, data, fitting.report, test=test)
-    if fitting.json:
-        sys.stdout.buffer.write(to_json(model))
-        if fitting.test:
-            show(summary, sys.stderr)
-    else:
-        show(summary)
-    for what, path in (("model", fitting.out), ("report", fitting.report)):
-        if path:
-            sys.stdout.flush()
-            tell(f"Wrote the {what} to {path}.")
-
-
-def write_table(batches: Iterable[Sequence[tuple[str, Any]]], out: str | None) -> None:
-    """Batches of named columns to a file, as Parquet if it is named so, or to standard output."""
-    from fewterms.output.tables import write_csv, write_parquet
-
-    batches = iter(batches)
-    if (first := next(batches, None)) is None:
-        raise InputError("The data has no rows, so there is nothing to write. Pass some.")
-    batches = chain([first], batches)
-    if out is None or out == "-":
-        write_csv(batches, sys.stdout.buffer)
-        return
-    with replacing(out) as stream:
-        (write_parquet if out.lower().endswith(".parquet") else write_csv)(batches, stream)
+    writes = [fitting.out, fitting.report]
+    return session(reading, [*data, *(fitting.test or ())], files=writes)
 
 
 def _guard(reads: Sequence[str], writes: Sequence[str]) -> None:

@@ -1,10 +1,11 @@
 """``fewterms track``."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
-from fewterms.cli.options import Data, Keep, ModelFile, Reading, TableOut
+from fewterms.cli.options import Data, Keep, ModelFile, Reading, Report, TableOut
 
 
 def track(
@@ -30,23 +31,31 @@ def track(
     ] = None,
     keep: Keep = None,
     out: TableOut = None,
+    report: Report = None,
 ) -> None:
     """Follow a changing plant from occasional reference values.
 
     The target's column in DATA holds the references, and is empty in the other rows.
     """
+    from fewterms.cli.predicting.trackers import state_from, tracker_from, write_tracked
     from fewterms.cli.printing import tell
     from fewterms.cli.session import session
-    from fewterms.cli.tracking import state_from, tracker_from, write_tracked
     from fewterms.models import files
 
     loaded = files.load(model)
-    with session(reading, [model, *data, *(history or ())], [out, state, save]) as work:
+    with session(reading, [model, *data, *(history or ())], out, [state, save, report]) as work:
         tracker = tracker_from(loaded, work, history, coverage)
-        last, lines = write_tracked(tracker, state_from(tracker, state), work, data, keep, out)
+        first = state_from(tracker, state)
+        if report:  # first, so that data without references is refused before anything is written
+            from fewterms.output.report import report as write_report
+
+            write_report(replace(tracker, beliefs=first.beliefs), work.source(data), report)
+        last, lines = write_tracked(tracker, first, work, data, keep, out)
     for what, value, path in (("tracker", tracker, save), ("state", last, state)):
         if path:
             files.save(value, path)
             lines.append(f"Wrote the {what} to {path}.")
+    if report:
+        lines.append(f"Wrote the report to {report}.")
     for line in lines:
         tell(line)

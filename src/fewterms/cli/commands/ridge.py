@@ -23,14 +23,17 @@ def ridge(
     ] = False,
 ) -> None:
     """Fit a linear model to a table of any size, in one pass."""
-    from fewterms.cli.formulas import design_from, summary, tested
-    from fewterms.cli.session import deliver, fitting_session
+    from fewterms.cli.columns import design_from
+    from fewterms.cli.formulas import summary, tested
+    from fewterms.cli.results import deliver
+    from fewterms.cli.session import fitting_session
     from fewterms.fitting.ridge import fit_ridge
     from fewterms.fitting.ridge_choice import RidgeSettings
 
     penalty = penalty_of(alpha)
     settings = RidgeSettings(penalty, intercept=intercept, normalize=normalize)
     with fitting_session(data, reading, fitting) as work:
-        model = fit_ridge(design_from(work, data, target, inputs, weights, fitting), settings)[0]
+        design = design_from(work.table(data), inputs, fitting.exclude, target, weights)
+        model = fit_ridge(design, settings)[0]
         lines = summary(model, tested(work, model, fitting))
-    deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))
+    deliver(model, fitting, lines, *work.sources(data, fitting))

@@ -1,10 +1,11 @@
 """``fewterms predict`` for a ridge or polynomial model."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fewterms.cli.session import Session, kept_columns, write_table
+from fewterms.cli.columns import kept_columns
+from fewterms.cli.results import is_folder, write_table
+from fewterms.cli.session import Session
 from fewterms.errors import InputError
 from fewterms.models.formula import Formula
 from fewterms.output.predictions import Counts, predicted_columns, write_partitioned
@@ -16,7 +17,7 @@ def write_predictions(
     """Stream the predictions to ``out``, and sum them up."""
     table = work.table(data)
     selection = replace(model.selection, labels=kept_columns(table, keep))
-    if out is not None and is_folder(out):
+    if out and is_folder(out):
         counts = write_partitioned(model, table, selection, out)
     elif table.runner.client is not None:
         raise InputError("On a cluster the workers write the predictions. Pass --out FOLDER/.")
@@ -24,11 +25,6 @@ def write_predictions(
         counts = Counts()
         write_table(predicted_columns(model, table.blocks(selection), counts), out)
     return summary(counts)
-
-
-def is_folder(out: str | None) -> bool:
-    """Whether ``--out`` asks for a folder of Parquet files."""
-    return out is not None and (out.endswith(("/", os.sep)) or "://" in out or os.path.isdir(out))
 
 
 def summary(counts: Counts) -> list[str]:

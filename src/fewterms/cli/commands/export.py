@@ -54,5 +54,5 @@ def export(
     if out is None or out == "-":
         sys.stdout.buffer.write(content)
         return
-    with session(Reading(), [model, state], [out]), replacing(out) as stream:
+    with session(Reading(), [model, state], files=[out]), replacing(out) as stream:
         stream.write(content)

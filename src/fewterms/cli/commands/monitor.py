@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fewterms.cli.options import Fitting, Inputs, Reading
+from fewterms.cli.options import Clock, Fitting, Inputs, Reading, Seed
 
 if TYPE_CHECKING:
     from fewterms.models.monitor import MonitorModel
@@ -21,9 +21,7 @@ def monitor(
     reading: Reading,
     fitting: Fitting,
     inputs: Inputs = None,
-    time: Annotated[
-        str | None, Option(metavar="COL", help="The clock; lags don't reach over its gaps.")
-    ] = None,
+    time: Clock = None,
     false_alarm_rate: Annotated[
         float, Option(metavar="SHARE", help="The share of healthy rows that may be alarms.")
     ] = 0.01,
@@ -33,25 +31,22 @@ def monitor(
     ] = None,
     lags: Annotated[int, Option(metavar="N", help="Use the sensors at t to t-N.")] = 2,
     max_terms: Annotated[int, Option(metavar="N", help="The most terms in a relation.")] = 12,
-    seed: Annotated[int, Option(metavar="N", help="Decides which rows the search draws.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Learn how sensors relate when healthy, for alarms that name the sensor."""
-    from fewterms.cli.predict_monitor import sum_up
-    from fewterms.cli.session import column_list, deliver, fitting_session
-    from fewterms.fitting.design import design_of
+    from fewterms.cli.columns import design_from
+    from fewterms.cli.predicting.monitors import sum_up
+    from fewterms.cli.results import deliver
+    from fewterms.cli.session import fitting_session
     from fewterms.fitting.monitor import MonitorSettings, fit_monitor
 
     settings = MonitorSettings(false_alarm_rate, degree, lags, max_terms, seed)
     with fitting_session(data, reading, fitting) as work:
-        table = work.table(data)
-        present = table.names()
-        chosen = None if inputs is None else column_list(inputs, present)
-        design = design_of(table, inputs=chosen, exclude=column_list(fitting.exclude, present))
-        model = fit_monitor(design, settings, time)
+        model = fit_monitor(design_from(work.table(data), inputs, fitting.exclude), settings, time)
         lines = _summary(model)
         if fitting.test:
             lines += ["", "On the test data:", *sum_up(model, work.table(fitting.test))]
-    deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))
+    deliver(model, fitting, lines, *work.sources(data, fitting))
 
 
 def _summary(model: "MonitorModel") -> list[str]:

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from fewterms.cli import printing
-from fewterms.cli.predict_formula import is_folder
-from fewterms.cli.session import Session, kept_columns, write_table
+from fewterms.cli.columns import kept_columns
+from fewterms.cli.results import write_table
+from fewterms.cli.session import Session
 from fewterms.data.blocks import Block
 from fewterms.data.names import listed
 from fewterms.errors import InputError
@@ -26,8 +27,6 @@ def write_predictions(
     model: MonitorModel, work: Session, data: Sequence[str], keep: list[str] | None, out: str | None
 ) -> list[str]:
     """Stream the verdicts to ``out``, and sum them up."""
-    if is_folder(out):
-        raise InputError("A monitor reads the rows in order, and writes one file. Pass --out FILE.")
     log = _Log(model, work.table(data))
     kept = log.clock if keep is None else kept_columns(log.table, keep)
     sensors, causes = pa.array([None, *model.inputs]), pa.array([None, *CAUSES[1:]])

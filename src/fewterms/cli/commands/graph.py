@@ -21,7 +21,8 @@ def graph(
 ) -> None:
     """List which sensors are directly linked, in a table or, with --run, in runs."""
     from fewterms.cli.graph_fits import holds_runs, of_runs, of_table
-    from fewterms.cli.session import deliver, fitting_session
+    from fewterms.cli.results import deliver
+    from fewterms.cli.session import fitting_session
 
     penalty = penalty_of(alpha)
     with fitting_session(data, reading, fitting) as work:
@@ -30,4 +31,4 @@ def graph(
             model, lines = of_runs(work, data, runs, inputs, fitting, penalty, top)
         else:
             model, lines = of_table(work, data, inputs, fitting, penalty, top)
-    deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))
+    deliver(model, fitting, lines, *work.sources(data, fitting))

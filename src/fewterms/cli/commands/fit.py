@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fewterms.cli.options import Data, Fitting, Inputs, Reading, Target, Weights
+from fewterms.cli.options import Clock, Data, Fitting, Inputs, Reading, Seed, Target, Weights
 from fewterms.errors import InputError
 
 
@@ -26,18 +26,18 @@ def fit(
     output_lags: Annotated[
         int | None, Option(metavar="N", help="Use the target at t-1 to t-N.")
     ] = None,
-    time: Annotated[
-        str | None, Option(metavar="COL", help="The clock; lags don't reach over its gaps.")
-    ] = None,
+    time: Clock = None,
     tune_free_run: Annotated[
         bool, Option("--tune-free-run", help="Refine the model on its free run.")
     ] = False,
     weights: Weights = None,
-    seed: Annotated[int, Option(metavar="N", help="Decides which rows the search draws.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Find a short polynomial formula for a column."""
-    from fewterms.cli.formulas import design_from, summary, tested
-    from fewterms.cli.session import deliver, fitting_session
+    from fewterms.cli.columns import design_from
+    from fewterms.cli.formulas import summary, tested
+    from fewterms.cli.results import deliver
+    from fewterms.cli.session import fitting_session
     from fewterms.fitting.narx import Dynamics, fit_narx
     from fewterms.fitting.polynomial import fit_polynomial
     from fewterms.solvers.monomials.settings import PolynomialSettings
@@ -48,7 +48,7 @@ def fit(
         degree, max_terms, center="auto" if center else False, loss=loss.lower(), seed=seed
     )
     with fitting_session(data, reading, fitting) as work:
-        design = design_from(work, data, target, inputs, weights, fitting)
+        design = design_from(work.table(data), inputs, fitting.exclude, target, weights)
         if (lags, output_lags, time) == (None, None, None):
             model = fit_polynomial(design, settings)
         else:
@@ -56,4 +56,4 @@ def fit(
                 design, settings, Dynamics(lags or 0, output_lags or 0, time, tune_free_run)
             )
         lines = summary(model, tested(work, model, fitting))
-    deliver(model, fitting, lines, work.source(data), fitting.test and work.source(fitting.test))
+    deliver(model, fitting, lines, *work.sources(data, fitting))

@@ -7,16 +7,16 @@ from typer import Option
 
 from fewterms.cli.options import Data, Keep, ModelFile, Reading
 
-# Each has ``write_predictions(model, work, data, keep, out)``, which returns lines to sum up with.
+# Modules of `predicting`, each with ``write_predictions(model, work, data, keep, out)``.
 _WRITERS = {
-    "polynomial": "predict_formula",
-    "ridge": "predict_formula",
-    "group_lasso": "predict_formula",
-    "narx": "predict_narx",
-    "curves": "predict_curves",
-    "graph": "predict_graph",
-    "kronecker": "predict_graph",
-    "monitor": "predict_monitor",
+    "polynomial": "formulas",
+    "ridge": "formulas",
+    "group_lasso": "formulas",
+    "narx": "narx",
+    "curves": "curves",
+    "graph": "graphs",
+    "kronecker": "graphs",
+    "monitor": "monitors",
 }
 
 
@@ -45,8 +45,8 @@ def predict(
             "Use fewterms track." if loaded.kind == "tracker" else "Pass the model that it is of."
         )
         raise InputError(f"{model} holds a {loaded.kind.replace('_', ' ')}. {remedy}")
-    with session(reading, [model, *data], [out]) as work:
-        writer = import_module(f"fewterms.cli.{_WRITERS[loaded.kind]}")
+    with session(reading, [model, *data], out) as work:
+        writer = import_module(f"fewterms.cli.predicting.{_WRITERS[loaded.kind]}")
         lines = writer.write_predictions(loaded, work, data, keep, out)
     for line in lines:
         tell(line)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fewterms.cli import predict_formula
-from fewterms.cli.session import Session, kept_columns, write_table
+from fewterms.cli.columns import kept_columns
+from fewterms.cli.predicting import formulas
+from fewterms.cli.results import is_folder, write_table
+from fewterms.cli.session import Session
 from fewterms.models.narx import NarxModel
 from fewterms.output.predictions import Counts, predicted_columns
 from fewterms.output.tables import NamedColumns
@@ -14,8 +16,8 @@ def write_predictions(
     model: NarxModel, work: Session, data: Sequence[str], keep: list[str] | None, out: str | None
 ) -> list[str]:
     """Stream the predictions to ``out``, and sum them up."""
-    if not model.feeds_back or predict_formula.is_folder(out):
-        return predict_formula.write_predictions(model, work, data, keep, out)
+    if not model.feeds_back or is_folder(out):
+        return formulas.write_predictions(model, work, data, keep, out)
     table, counts = work.table(data), Counts()
     blocks = table.blocks(replace(model.selection, labels=kept_columns(table, keep)))
 
@@ -25,4 +27,4 @@ def write_predictions(
                 yield [*columns, ("free_run", free_run)]
 
     write_table(batches(), out)
-    return predict_formula.summary(counts)
+    return formulas.summary(counts)

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fewterms.arrays import Floats
-from fewterms.cli.predict_formula import is_folder
-from fewterms.cli.session import Session, column_list, kept_columns, write_table
+from fewterms.cli.columns import column_list, kept_columns
+from fewterms.cli.results import write_table
+from fewterms.cli.session import Session
 from fewterms.data.run_arrays import array_files
 from fewterms.errors import InputError
 from fewterms.models.graph import GraphModel
@@ -37,8 +38,6 @@ def write_predictions(
     out: str | None,
 ) -> list[str]:
     """Write a Mahalanobis distance for each row or run, and sum them up."""
-    if is_folder(out):
-        raise InputError("A graph's distances go to one file. Pass --out FILE.csv or FILE.parquet.")
     tally = _Tally()
     if isinstance(model, GraphModel):
         unit, batches = "rows", _of_rows(model, work, data, keep, tally)

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from fewterms.cli.options import Fitting, Inputs, Reading
+from fewterms.cli.options import Fitting, Inputs, Reading, penalty_of
 from fewterms.cli.printing import number, table
 from fewterms.cli.runs import RunData, RunOptions, runs_from
-from fewterms.errors import InputError
 
 if TYPE_CHECKING:
     from fewterms.models.curves import CurveErrors, CurveModel
@@ -41,14 +40,12 @@ def curves(
     ] = False,
 ) -> None:
     """Find the sensors whose curves drive a target curve, from runs of them all."""
-    from fewterms.cli.session import deliver, fitting_session
+    from fewterms.cli.results import deliver
+    from fewterms.cli.session import fitting_session
     from fewterms.fitting.curves import fit_curves
     from fewterms.solvers.curves.settings import CurveSettings
 
-    try:
-        penalty = None if alpha.lower() == "auto" else float(alpha)
-    except ValueError:
-        raise InputError(f"--alpha must be a number such as 0.1, or auto; got {alpha!r}.") from None
+    penalty = penalty_of(alpha)
     n_knots = int(knots) if knots.isdecimal() else knots.lower()
     settings = CurveSettings(n_knots, spline_degree, penalty, l1_ratio, refit, folds, stretches)
     with fitting_session(data, reading, fitting) as work:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fewterms.cli.columns import kept_columns
 from fewterms.cli.printing import number
-from fewterms.cli.session import Session, kept_columns, write_table
+from fewterms.cli.results import write_table
+from fewterms.cli.session import Session
 from fewterms.data.blocks import Block
 from fewterms.errors import InputError, warn
 from fewterms.fitting.tracker import COVERAGE, fit_tracker, trackable, tracker_without_history

@@ -19,7 +19,7 @@ def simulate(
 ) -> None:
     """Write the log of a simulated engine, to try the other commands on."""
     from fewterms.cli.printing import tell
-    from fewterms.cli.session import write_table
+    from fewterms.cli.results import write_table
     from fewterms.simulated.engine import NOX_LAW, simulate_engine
 
     if cycles is None:

@@ -1,13 +1,14 @@
 """``fewterms predict`` for a curve model."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fewterms.arrays import Floats
-from fewterms.cli.session import Session, column_list, write_table
+from fewterms.cli.columns import column_list
+from fewterms.cli.results import write_table
+from fewterms.cli.session import Session
 from fewterms.data.run_arrays import array_files
 from fewterms.errors import InputError
 from fewterms.models.curves import CurveModel
@@ -20,8 +21,6 @@ def write_predictions(
     model: CurveModel, work: Session, data: Sequence[str], keep: list[str] | None, out: str | None
 ) -> list[str]:
     """Write a row for each row of a long table, each sample of arrays, or each predicted number."""
-    if out is not None and (out.endswith(("/", os.sep)) or "://" in out or os.path.isdir(out)):
-        raise InputError("Predicted curves go to one local file. Pass --out FILE.csv or .parquet.")
     source = work.source(data)
     if keep and array_files(source):
         raise InputError("--keep copies columns of a table, and DATA holds arrays. Leave it out.")

@@ -1,0 +1,43 @@
+"""From options that list columns, such as ``--inputs A,B``, to the columns of a table."""
+
+from collections.abc import Sequence
+
+from fewterms.data.names import plain
+from fewterms.data.partition import Kind
+from fewterms.fitting.design import Design, design_of
+from fewterms.summaries.table import Table
+
+
+def column_list(options: Sequence[str] | str | None, present: Sequence[str]) -> list[str]:
+    """Names from options such as ``A,B``. A name of the table that has a comma stays whole."""
+    known, names = {plain(name) for name in present}, []
+    for option in [options] if isinstance(options, str) else options or ():
+        parts = option.split(",")
+        while parts:
+            whole = (n for n in range(len(parts), 1, -1) if plain(",".join(parts[:n])) in known)
+            n_parts = next(whole, 1)
+            names.append(",".join(parts[:n_parts]).strip())
+            parts = parts[n_parts:]
+    return [name for name in names if name]
+
+
+def kept_columns(table: Table, keep: Sequence[str] | None) -> tuple[str, ...]:
+    """The columns to copy to a table that is written: those asked for, or the first of dates."""
+    if keep is not None:
+        return tuple(table.spelled(column_list(keep, table.names())))
+    return tuple(name for name, kind in table.pieces[0].partition.schema() if kind is Kind.DATE)[:1]
+
+
+def design_from(
+    table: Table,
+    inputs: Sequence[str] | None,
+    exclude: Sequence[str] | None,
+    target: str | None = None,
+    weights: str | None = None,
+) -> Design:
+    """The columns to fit on."""
+    present = table.names()
+    targets = column_list(target, present)
+    y = targets if len(targets) > 1 else next(iter(targets), target)
+    chosen = None if inputs is None else column_list(inputs, present)
+    return design_of(table, y, chosen, weights, column_list(exclude, present))

@@ -1,0 +1,1 @@
+"""For each kind of model: write its results on new rows, and sum them up."""

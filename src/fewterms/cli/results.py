@@ -1,0 +1,58 @@
+"""Hand over what a command made: a fitted model with its summary and report, or a table."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+from fewterms.cli.options import Fitting
+from fewterms.cli.printing import show, tell
+from fewterms.errors import InputError
+from fewterms.models.files import save, to_json
+from fewterms.writing import replacing
+
+
+def deliver(model: Any, fitting: Fitting, summary: list[str], data: Any, test: Any = None) -> None:
+    """Save the model, write its report on ``data``, and print its summary or its file."""
+    if fitting.out:
+        save(model, fitting.out)
+    if fitting.report:
+        from fewterms.output.report import report
+
+        report(model, data, fitting.report, test=test)
+    if fitting.json:
+        sys.stdout.buffer.write(to_json(model))
+        if fitting.test:
+            show(summary, sys.stderr)
+    else:
+        show(summary)
+    for what, path in (("model", fitting.out), ("report", fitting.report)):
+        if path:
+            sys.stdout.flush()
+            tell(f"Wrote the {what} to {path}.")
+
+
+def is_folder(out: str | None) -> bool:
+    """Whether ``--out`` asks for a folder of Parquet files."""
+    return out is not None and (out.endswith(("/", os.sep)) or "://" in out or os.path.isdir(out))
+
+
+def write_table(batches: Iterable[Sequence[tuple[str, Any]]], out: str | None) -> None:
+    """Batches of named columns to a file, as Parquet if it is named so, or to standard output."""
+    from fewterms.output.tables import write_csv, write_parquet
+
+    if is_folder(out):
+        raise InputError(
+            f"These results go to one file on this machine, not to {out}. "
+            "Pass --out FILE.csv or FILE.parquet."
+        )
+    batches = iter(batches)
+    if (first := next(batches, None)) is None:
+        raise InputError("The data has no rows, so there is nothing to write. Pass some.")
+    batches = chain([first], batches)
+    if out is None or out == "-":
+        write_csv(batches, sys.stdout.buffer)
+        return
+    with replacing(out) as stream:
+        (write_parquet if out.lower().endswith(".parquet") else write_csv)(batches, stream)
