@@ -122,3 +122,31 @@ def test_folds_and_fits_that_stop_short_say_so(monkeypatch):
 def test_bad_settings(estimator, message, plant):
     with pytest.raises(ft.InputError, match=message):
         estimator.fit(plant, "y")
+
+
+@pytest.mark.parametrize(
+    ("shape", "decades", "noise"),
+    [((500, 12), 3, 0.1), ((500, 12), 0, 1e-3), ((100, 300), 0, 0.01)],
+)
+def test_the_default_alphas_go_as_low_as_the_data_needs(shape, decades, noise, rng):
+    X = rng.normal(size=(2 * shape[0], shape[1]))
+    y = X[:, :4].sum(axis=1) + noise * rng.normal(size=len(X))
+    X[:, :4] *= np.logspace(-decades, decades, 4)
+    model = ft.SparseGroupLassoCV().fit(X[::2], y[::2])
+    assert np.std(model.predict(X[1::2]) - y[1::2]) < 1.4 * noise
+    assert model.cv_rmse_.shape == model.alphas_.shape
+
+
+@pytest.mark.parametrize("alpha", [0.3, 100])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_gaps_in_dropped_inputs_cost_the_final_fit_no_rows(shape, alpha, rng, tmp_path):
+    X = rng.normal(size=shape)
+    y = 5 * X[:, 3] - 4 * X[:, 7] + 0.01 * rng.normal(size=len(X))
+    whole = ft.SparseGroupLasso(alpha=alpha).fit(X, y)
+    spoiled = X.copy()
+    spoiled[:3, 0] = spoiled[5, 9] = np.nan
+    ft.save(ft.SparseGroupLasso(alpha=alpha).fit(spoiled, y), tmp_path / "m.json")
+    model = ft.load(tmp_path / "m.json")
+    assert model.record.n_rows == len(X)
+    np.testing.assert_allclose(model.predict(spoiled), whole.predict(X), atol=1e-4)
+    assert np.array_equal(model.valid(spoiled), whole.model_.valid(X))

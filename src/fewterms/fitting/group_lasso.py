@@ -3,18 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from fewterms.arrays import Floats
+from fewterms.arrays import Floats, Ints
 from fewterms.checks import check_number
 from fewterms.errors import InputError
-from fewterms.fitting.design import Design, design_of
+from fewterms.fitting.design import Design, design_of, report
 from fewterms.fitting.group_lasso_choice import Choice, GroupLassoSettings, cross_validate
-from fewterms.fitting.group_lasso_samples import Fits, Reading, Sample, read, tell_gaps
+from fewterms.fitting.group_lasso_samples import Fits, Fitter, Reading, Sample, read, tell_gaps
 from fewterms.fitting.grouping import Grouping, grouping_of
-from fewterms.models.assessment import Deferred
+from fewterms.models.assessment import Assessment, Deferred
 from fewterms.models.equation import Equation
 from fewterms.models.group_lasso import GroupLassoModel
 from fewterms.summaries.table import Table
@@ -85,6 +86,7 @@ def group_lasso_path(
         raise InputError("Y is None. Pass the targets' values, or their names in the source.")
     design = design_of(Table.open(X, Runner(client)), Y, inputs, sample_weight)
     reading, grouping = _read(replace(design, keeps_constants=True), settings, assessed=False)
+    report(reading.record)
     penalty = grouping.penalty(l1_ratio, len(design.selection.targets))
     grid = settings.grid(reading.sample, penalty)
     fits = reading.sample.solve(penalty, grid, tol)
@@ -104,12 +106,13 @@ def fit_group_lasso(
         choice = cross_validate(settings, penalties, sample, reading.folds())
     else:
         choice = Choice(float(settings.alpha), penalties[0], np.empty((1, 0)), np.empty((1, 0)))
-    fits = _fit(choice, settings.tol, "The fit", sample, polish=True)
-    refit = partial(_fit, choice, settings.tol, "The fit to a stretch of the rows")
-    used = np.flatnonzero(fits.coefs[0].any(axis=1)).tolist()
+    inputs = reading.design.selection.inputs
+    reading, kept, fits = _final_fit(reading, choice, settings)
+    refit = partial(_fit, choice.narrowed(kept), settings.tol, "The fit to a stretch of the rows")
+    used = np.flatnonzero(fits.coefs[0].any(axis=1))
     model = GroupLassoModel(
-        reading.design.selection.inputs, _equations(reading, fits), design.flat, reading.record,
-        Deferred(partial(reading.assess, refit, used)), (), None, None,
+        inputs, _equations(reading, fits, kept, len(inputs)), design.flat, report(reading.record),
+        Deferred(partial(_assess, reading, refit, used, kept)), (), None, None,
         labels=tuple(map(str, grouping.labels)),
         groups=tuple(grouping.codes.tolist()),
         alpha=choice.alpha,
@@ -134,6 +137,26 @@ def _read(design: Design, settings: GroupLassoSettings, assessed: bool) -> tuple
     return reading, grouping
 
 
+def _final_fit(
+    reading: Reading, choice: Choice, settings: GroupLassoSettings
+) -> tuple[Reading, Ints, Fits]:
+    """Fit, and again without the dropped inputs if they cost rows. Also the inputs that stayed."""
+    kept = np.arange(len(choice.penalty.groups))
+    while True:
+        fits = _fit(choice.narrowed(kept), settings.tol, "The fit", reading.sample, polish=True)
+        selection, is_used = reading.design.selection, fits.coefs[0].any(axis=1)
+        if reading.record.missing.keys().isdisjoint(compress(selection.inputs, ~is_used)):
+            return reading, kept, fits
+        selection = selection.narrowed(np.flatnonzero(is_used).tolist())
+        design = replace(reading.design, selection=selection, droppable=False)
+        reading, kept = read(design, settings.intercept), kept[is_used]
+
+
+def _assess(reading: Reading, refit: Fitter, used: Ints, kept: Ints) -> Assessment:
+    found = reading.assess(refit, used.tolist())
+    return replace(found, region=replace(found.region, variables=tuple(kept[used].tolist())))
+
+
 def _fit(choice: Choice, tol: float, what: str, sample: Sample, polish: bool = False) -> Fits:
     aim = min(tol, max(tol * _POLISH, _FINEST)) if polish else tol
     fits = sample.solve(choice.penalty, np.array([choice.alpha]), aim)
@@ -141,20 +164,21 @@ def _fit(choice: Choice, tol: float, what: str, sample: Sample, polish: bool = F
     return fits
 
 
-def _equations(reading: Reading, fits: Fits) -> tuple[Equation, ...]:
-    columns, n_inputs = reading.sample.columns(), fits.coefs.shape[1]
+def _equations(reading: Reading, fits: Fits, kept: Ints, n_inputs: int) -> tuple[Equation, ...]:
+    """In all ``n_inputs``, of which the reading has those ``kept``."""
+    columns = reading.sample.columns()
     rmse = np.sqrt(reading.sample.squared_errors(fits)[0] / columns.weight)
-    magnitudes, spreads, equations = columns.magnitudes, columns.spreads[n_inputs:], []
+    magnitudes, spreads, equations = columns.magnitudes, columns.spreads[len(kept) :], []
     for k, target in enumerate(reading.design.selection.targets):
-        kept = np.flatnonzero(fits.coefs[0, :, k])
+        used = np.flatnonzero(fits.coefs[0, :, k])
         equation = Equation(
             target,
-            terms=tuple((i,) for i in kept.tolist()),
-            coefs=fits.coefs[0, kept, k],
+            terms=tuple((i,) for i in kept[used].tolist()),
+            coefs=fits.coefs[0, used, k],
             intercept=float(fits.intercepts[0, k]),
             centers=np.zeros(n_inputs),
-            standard_errors=np.full(len(kept) + 1, np.nan),  # shrunk coefficients have none
-            magnitudes=magnitudes[kept],
+            standard_errors=np.full(len(used) + 1, np.nan),  # shrunk coefficients have none
+            magnitudes=magnitudes[used],
             spread=float(spreads[k]),
             rmse=float(rmse[k]),
         )

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
+from operator import length_hint
 from typing import Any
 
 import numpy as np
 
-from fewterms.arrays import Floats
+from fewterms.arrays import Floats, Ints
 from fewterms.checks import check_choice, check_number, check_whole
 from fewterms.errors import InputError
 from fewterms.fitting.group_lasso_samples import Sample, tell_gaps
@@ -17,6 +19,8 @@ from fewterms.threads import thread_map
 
 MAX_ALPHAS = 1000
 _N_ALPHAS = 50
+_N_MORE, _MOST_CHOSEN = 15, 200  # alphas added at a time below the default ones, and in all
+_GAIN = 0.98  # of the held-out squared error; a smaller fall isn't worth more alphas
 _DEPTH_IF_TALL, _DEPTH_IF_WIDE = 1e-3, 1e-2
 _THREADED = 4000  # coefficients; with fewer, a fit holds the interpreter's lock for half its time
 
@@ -64,6 +68,10 @@ class Choice:
     alphas: Floats
     rmse: Floats
 
+    def narrowed(self, inputs: Ints) -> "Choice":
+        """The same penalty on only the inputs at these positions."""
+        return replace(self, penalty=replace(self.penalty, groups=self.penalty.groups[inputs]))
+
 
 def cross_validate(
     settings: GroupLassoSettings,
@@ -75,16 +83,19 @@ def cross_validate(
     if not folds:
         raise InputError("No fold has both training and test rows. Pass another cv, or more rows.")
     alphas = np.array([settings.grid(sample, penalty) for penalty in penalties])
-
-    def held_out(fold: tuple[Sample, Sample]) -> Floats:
-        train, test = copy(fold[0]), fold[1]  # the copy lets go of its centred rows afterwards
-        paths = (train.solve(*pair, settings.tol) for pair in zip(penalties, alphas, strict=True))
-        return np.array([(test.squared_errors(fits).mean(axis=1), fits.gaps) for fits in paths])
-
-    run = thread_map if sample.data.cross.size >= _THREADED else map
-    squares, gaps = np.moveaxis(np.array(list(run(held_out, folds))), 2, 0)
-    tell_gaps(gaps, settings.tol, "Cross-validation")
     weights = np.array([test.weight for _, test in folds])
+    held_out = partial(_held_out, folds, settings.tol, sample.data.cross.size >= _THREADED)
+    squares, gaps = held_out(penalties, alphas)
+    if settings.alphas is None:
+        # With little noise or unlike units, the best alpha lies below the usual range. On tall data
+        # least squares shows that even across a plateau, where no new group has entered yet.
+        is_tall = not isinstance(sample.data, Rows)
+        unpenalised = held_out(penalties[:1], np.zeros((1, 1)))[0].sum() if is_tall else np.inf
+        while alphas.shape[1] < _MOST_CHOSEN and _may_gain(squares.sum(axis=0), unpenalised):
+            lower = alphas[:, -1:] * alphas[:, 1 : _N_MORE + 1] / alphas[:, :1]
+            squares, gaps = np.concatenate([(squares, gaps), held_out(penalties, lower)], axis=-1)
+            alphas = np.hstack([alphas, lower])
+    tell_gaps(gaps, settings.tol, "Cross-validation")
     errors = squares.sum(axis=0) / weights.sum()
     ratio, best = np.unravel_index(errors.argmin(), errors.shape)
     allowed = errors[ratio, best]
@@ -95,8 +106,31 @@ def cross_validate(
     return Choice(alpha, penalties[ratio], alphas, np.sqrt(errors))
 
 
+def _held_out(
+    folds: Sequence[tuple[Sample, Sample]],
+    tol: float,
+    threaded: bool,
+    penalties: Sequence[Penalty],
+    alphas: Floats,
+) -> Floats:
+    """The test rows' sums of squared errors, then the gaps; each by fold, penalty and alpha."""
+
+    def of_fold(fold: tuple[Sample, Sample]) -> Floats:
+        train, test = copy(fold[0]), fold[1]  # the copy lets go of its centred rows afterwards
+        paths = (train.solve(*pair, tol) for pair in zip(penalties, alphas, strict=True))
+        return np.array([(test.squared_errors(fits).mean(axis=1), fits.gaps) for fits in paths])
+
+    return np.moveaxis(np.array(list((thread_map if threaded else map)(of_fold, folds))), 2, 0)
+
+
+def _may_gain(errors: Floats, unpenalised: float) -> bool:
+    """Whether these errors, by penalty and alpha, still fall or are above that of no penalty."""
+    still_fall = errors[:, -1].min() < _GAIN * errors[:, :-3].min()
+    return bool(still_fall or unpenalised < _GAIN * errors.min())
+
+
 def _check_list(name: str, values: Any, high: float) -> None:
-    if isinstance(values, str) or np.ndim(values) != 1 or not 0 < len(values) <= MAX_ALPHAS:
+    if not 0 < length_hint(values) <= MAX_ALPHAS or np.ndim(values) != 1:
         raise InputError(
             f"{name} must be a list of 1 to {MAX_ALPHAS:,} numbers; got {values!r:.80}."
         )

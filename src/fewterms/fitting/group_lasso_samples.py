@@ -11,7 +11,7 @@ from fewterms.arrays import Floats, Ints
 from fewterms.data.blocks import Block, stacked
 from fewterms.errors import ConvergenceWarning, InputError, warn
 from fewterms.fitting.assessment import N_STRETCHES, calibration_positions, region_of
-from fewterms.fitting.design import Design, report, surveyed
+from fewterms.fitting.design import Design, surveyed
 from fewterms.fitting.folds import all_rows, index_splits, n_stretches, splits
 from fewterms.fitting.least_squares import Problem, solve
 from fewterms.fitting.linear import Columns, assess_linear
@@ -20,6 +20,8 @@ from fewterms.models.record import Record
 from fewterms.solvers.group_lasso.path import Penalty, Products, Rows, is_wide, solve_path
 from fewterms.summaries.moments import Moments
 from fewterms.summaries.survey import Survey, Surveyor, stretch_ends
+
+MAX_COEFS = 2**28  # of a path, which then takes 2 GB
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class Sample:
 
     def solve(self, penalty: Penalty, alphas: Floats, tol: float) -> Fits:
         """The solutions at these alphas."""
+        if (size := len(alphas) * self.data.cross.size) > MAX_COEFS:
+            raise InputError(
+                f"A path of {len(alphas):,} alphas has {size:,} coefficients, and the limit is "
+                f"{MAX_COEFS:,}. Use fewer alphas, inputs or targets."
+            )
         path, n_inputs = solve_path(self.data, penalty, alphas, tol), len(penalty.groups)
         mean = self._prepared[1] * self.intercept
         return Fits(path.coefs, mean[n_inputs:] - mean[:n_inputs] @ path.coefs, path.gaps)
@@ -168,7 +175,7 @@ def read(design: Design, intercept: bool, cv: Any = N_STRETCHES, assessed: bool 
     cuts = stretch_ends(n_rows, n_stretches(cv) or N_STRETCHES)
     surveyor = Surveyor(cuts, calibration_positions(n_rows, n_columns)) if assessed else Surveyor()
     design, survey = surveyed(design, surveyor)
-    record, n_inputs = report(design.record(survey)), len(design.selection.inputs)
+    record, n_inputs = design.record(survey), len(design.selection.inputs)
 
     def folds() -> list[tuple[Sample, Sample]]:
         part = partial(MomentSample, n_inputs=n_inputs, intercept=intercept)
@@ -200,7 +207,6 @@ def _read_wide(design: Design, intercept: bool, cv: Any, assessed: bool) -> Read
     if len(rows) < n_rows:
         design, survey = surveyed(design, Surveyor(with_inputs=False))
         record, rows = design.record(survey), all_rows(design)
-    report(record)
 
     def folds() -> list[tuple[Sample, Sample]]:
         part = partial(RowSample, rows, intercept)

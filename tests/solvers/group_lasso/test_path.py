@@ -1,11 +1,15 @@
 """The solver, judged by gaps recomputed from the rows, by CVXPY and by identities."""
 
+import threading
+from concurrent.futures import CancelledError
+
 import numpy as np
 import pytest
 from group_lasso_problems import Problem, alphas_for, gaps, hydraulic, nsc, simulated
 from hypothesis import given, strategies as st
 from sklearn.linear_model import Lasso, MultiTaskLasso
 
+from fewterms import threads
 from fewterms.solvers.group_lasso import descent
 from fewterms.solvers.group_lasso.path import Penalty, Rows, alpha_grid, solve_path
 
@@ -163,3 +167,13 @@ def test_a_tolerance_below_rounding_ends_with_the_gap_that_was_reached(name):
     problem = PROBLEMS[name]()
     alphas = alphas_for(problem)[[20]]
     assert gaps(problem, solved(problem, alphas, 0.5, 1e-300).coefs, alphas, 0.5)[0] < 1e-12
+
+
+@pytest.mark.parametrize("shape", [(100, 12), (40, 240)])
+def test_a_path_on_the_pool_ends_once_nobody_waits_for_it(shape, monkeypatch):
+    X, Y, groups, _ = simulated(*shape, 1, size=4)
+    abandoned = threading.Event()
+    abandoned.set()
+    monkeypatch.setattr(threads._local, "abandoned", abandoned, raising=False)
+    with pytest.raises(CancelledError):
+        solve_path(Rows(X, Y), Penalty(groups), [1e-3])

@@ -22,6 +22,7 @@ from fewterms.solvers.group_lasso.forms import Form
 from fewterms.solvers.group_lasso.newton import Restricted
 from fewterms.solvers.group_lasso.norms import dual_norms, measure
 from fewterms.solvers.group_lasso.radial import rescale
+from fewterms.threads import checkpoint
 
 MAX_SWEEPS = 20_000  # for one alpha
 _PATIENCE = 200  # sweeps in a row that lower neither the objective nor the gap
@@ -99,6 +100,7 @@ class Descent:
         watched, best, stalled = self.levels > alpha, np.inf, 0
         self._anderson.count, self._since_radial, self._since_newton = 0, 0.0, 0.0
         for count in range(MAX_SWEEPS):
+            checkpoint()
             if routine := count % _ROUTINE == _ROUTINE - 1:
                 self._evaluate(self.point, refresh=True)
             gain = self._sweep(alpha, watched)
