@@ -1,4 +1,5 @@
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -72,3 +73,22 @@ def test_a_day_without_references(cli, plant, content):
     done = cli("track", "m.json", "day.csv", "--history", "old.csv")
     np.testing.assert_allclose(pd.read_csv(io.StringIO(done.out)).prediction, [-3, -2], atol=0.1)
     assert "No row has a reference in a column 'nox'" in done.err
+
+
+def test_the_report_resumes_from_the_state_too(cli, plant):
+    cli("track", "m.json", "first.csv", "--history", "old.csv", "--state", "s", "--save", "t.json")
+    done = cli("track", "t.json", "second.csv", "--state", "s", "--report", "r.html")
+    error = float(re.search(r"RMSE (\S+)", done.err)[1])
+    shown = float(re.search(r"error in nox from \S+ to ([\d.]+\d)", Path("r.html").read_text())[1])
+    assert shown == pytest.approx(error, rel=0.01)
+
+
+@pytest.mark.parametrize("path", ["-", "."])
+def test_an_output_that_must_be_a_file_is_checked_first(cli, plant, path):
+    done = cli("track", "m.json", "new.csv", "--state", path)
+    assert (done.code, done.out, "local file" in done.err) == (2, "", True)
+
+
+def test_a_model_that_powershell_redirected_to_a_file(cli, plant):
+    Path("wide.json").write_text(Path("m.json").read_text(), "utf-16")
+    assert cli("track", "wide.json", "new.csv").out == cli("track", "m.json", "new.csv").out != ""

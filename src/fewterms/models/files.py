@@ -1,6 +1,7 @@
 """The model file: a model's fields as JSON, under a format version. See docs/model-file.md."""
 
 import dataclasses
+import json
 import os
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +17,8 @@ from fewterms.writing import replacing
 FORMAT = "fewterms"
 VERSION = 1
 MAX_BYTES = 2**30
+
+_START = 4096  # bytes
 
 _SIGNS_OF_DAMAGE = (
     msgspec.MsgspecError,
@@ -71,18 +74,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` or a command wrote. The file is only data; nothing in it is run."""
+    content = _content(path)
     try:
-        if Path(path).expanduser().stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path} is over {MAX_BYTES >> 30} GB, so not a model file. Check the path."
-            )
-        content = Path(path).expanduser().read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"Can't read the model {path}: {error.strerror}. Check the path."
-        ) from None
-    try:
-        document = msgspec.json.decode(content.decode("utf-8-sig"), type=dict)
+        text = content.decode(json.detect_encoding(content))  # PowerShell's > writes UTF-16
+        document = msgspec.json.decode(text, type=dict)
         if document.get("format") != FORMAT:
             raise ValueError("it wasn't written by fewterms")
         if (version := document["version"]) <= VERSION:
@@ -103,6 +98,24 @@ def load(path: str | os.PathLike[str]) -> Any:
         f"{path} is from a newer fewterms: its format is version {version}, and this one reads up "
         f"to {VERSION}. Upgrade fewterms."
     )
+
+
+def _content(path: str | os.PathLike[str]) -> bytes:
+    """The file's bytes; or, if it doesn't start like a model, only its start."""
+    try:
+        with Path(path).expanduser().open("rb") as stream:
+            if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+                raise InputError(
+                    f"{path} is over {MAX_BYTES >> 30} GB, so not a model file. Check the path."
+                )
+            content = stream.read(_START)
+            if b"{" in content:
+                content += stream.read()
+    except OSError as error:
+        raise InputError(
+            f"Can't read the model {path}: {error.strerror}. Check the path."
+        ) from None
+    return content
 
 
 def _encode(value: Any) -> Any:
