@@ -13,7 +13,8 @@ from fewterms.fitting.design import Design, report, surveyed
 from fewterms.fitting.lags import with_lags
 from fewterms.fitting.relations import fit_relation
 from fewterms.models.monitor import MAX_LAGS, MonitorModel
-from fewterms.solvers.alarms.limits import HeldOut, limits_for, patience_for
+from fewterms.solvers.alarms.limits import limits_for, patience_for
+from fewterms.solvers.alarms.residuals import HeldOut
 from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.summaries.survey import Surveyor
 from fewterms.threads import serial_blas

@@ -14,7 +14,8 @@ from fewterms.fitting.least_squares import Problem
 from fewterms.fitting.polynomial import final_fit, find_terms
 from fewterms.fitting.sampling import Sampler
 from fewterms.models.equation import Equation
-from fewterms.solvers.alarms.limits import N_STRETCHES, HeldOut
+from fewterms.solvers.alarms.channels import N_CHANNELS
+from fewterms.solvers.alarms.residuals import N_STRETCHES, HeldOut, sway_of
 from fewterms.solvers.monomials.frame import Frame
 from fewterms.solvers.monomials.proposals import Reach, propose
 from fewterms.solvers.monomials.rounds import select
@@ -43,20 +44,22 @@ def fit_relation(
         others = [v for v in others if gaps[v] <= _MOST_GAPS]
     if high - low <= 16 * EPSILON * abs(high) or not others:
         equation = _level(low if low == high else float(np.nanmean(y)), y, n_variables)
-        residuals = y - equation.intercept
+        residuals, sway = y - equation.intercept, np.zeros(N_CHANNELS)
     else:
         names = list(map(str, range(n_variables)))
         selection = Selection(tuple(names[v] for v in others), (names[target],))
         design = Design(Table.open(rows.X, None, names).counted(), selection)
         found = _candidates(design, complete, settings)
-        candidates = [_placed(equation, others, n_variables) for equation in found]
-        equation, residuals = candidates[0], _held_out(rows, target, candidates[0])
-        for curved in candidates[1:]:
-            errors = _held_out(rows, target, curved)
+        equation, *rivals = (_placed(equation, others, n_variables) for equation in found)
+        residuals, terms = _held_out(rows, target, equation)
+        for curved in rivals:
+            errors, products = _held_out(rows, target, curved)
             if np.nanmean(errors**2) < _CURVED**2 * np.nanmean(residuals**2):
-                equation, residuals = curved, errors
+                equation, residuals, terms = curved, errors, products
+        bent = any(len(term) > 1 for term in equation.terms)
+        sway = sway_of(terms, residuals[~np.isnan(residuals)], bent)
     feedback = _feedback(rows, target, equation)
-    held_out = HeldOut(residuals, feedback, len(equation.terms), _rounding(equation))
+    held_out = HeldOut(residuals, feedback, sway, len(equation.terms), _rounding(equation))
     return replace(equation, target=rows.selection.inputs[target]), held_out
 
 
@@ -99,8 +102,8 @@ def _placed(equation: Equation, others: list[int], n_variables: int) -> Equation
     return replace(equation, terms=terms, centers=centers)
 
 
-def _held_out(rows: Block, target: int, equation: Equation) -> Floats:
-    """Each row's residual, with the coefficients that the other stretches give."""
+def _held_out(rows: Block, target: int, equation: Equation) -> tuple[Floats, Floats]:
+    """Each row's residual, with coefficients from the other stretches; the usable rows' terms."""
     used = variables_of(equation.terms)
     numbered = replace(rows, positions=np.arange(len(rows)), history=None)
     block = replace(numbered.narrowed(used), Y=rows.X[:, [target]]).usable()
@@ -116,7 +119,7 @@ def _held_out(rows: Block, target: int, equation: Equation) -> Floats:
         residuals[test.positions] = (test.Y - test.X @ coefs - intercepts)[:, 0]
     if equation.rmse <= _rounding(equation):  # the rough solve would add errors of its own
         residuals *= 0
-    return residuals
+    return residuals, block.X
 
 
 def _feedback(rows: Block, target: int, equation: Equation) -> Floats:
