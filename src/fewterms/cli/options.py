@@ -13,7 +13,7 @@ from fewterms.errors import InputError
 Data = Annotated[
     list[str],
     Argument(
-        metavar="DATA...",
+        metavar="DATA",
         help="CSV, TSV, Parquet or xlsx files, globs, folders or URLs; - is standard input.",
     ),
 ]
@@ -27,7 +27,6 @@ Clock = Annotated[
     str | None, Option(metavar="COL", help="The clock; lags don't reach over its gaps.")
 ]
 Seed = Annotated[int, Option(metavar="N", help="Decides which rows the search draws.")]
-Report = Annotated[str | None, Option(metavar="FILE", help="Write an HTML report here.")]
 Keep = Annotated[
     list[str] | None,
     Option(metavar="A,B", help="Columns to copy to the output. Default: the timestamp."),
@@ -84,7 +83,7 @@ class Fitting:
         list[str] | None, Option(metavar="DATA", help="Other data to measure the model on.")
     ] = None
     out: Annotated[str | None, Option(metavar="FILE", help="Save the model here.")] = None
-    report: Report = None
+    report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML report here.")] = None
     json: Annotated[bool, Option("--json", help="Print the model file instead of the summary.")] = (
         False
     )

@@ -39,13 +39,17 @@ def is_folder(out: str | None) -> bool:
 
 
 def write_table(batches: Iterable[Sequence[tuple[str, Any]]], out: str | None) -> None:
-    """Batches of named columns to a file, as Parquet if it is named so, or to standard output."""
-    from fewterms.output.tables import write_csv, write_parquet
+    """Batches of named columns to a file, in the format of its name, or to standard output."""
+    from fewterms.output.tables import write_csv, write_named
 
     if is_folder(out):
         raise InputError(
             f"These results go to one file on this machine, not to {out}. "
             "Pass --out FILE.csv or FILE.parquet."
+        )
+    if out and out.lower().endswith((".xlsx", ".xlsm", ".xls")):
+        raise InputError(
+            "Workbooks aren't written. Pass --out FILE.csv, which a spreadsheet opens."
         )
     batches = iter(batches)
     if (first := next(batches, None)) is None:
@@ -55,4 +59,4 @@ def write_table(batches: Iterable[Sequence[tuple[str, Any]]], out: str | None) -
         write_csv(batches, sys.stdout.buffer)
         return
     with replacing(out) as stream:
-        (write_parquet if out.lower().endswith(".parquet") else write_csv)(batches, stream)
+        write_named(batches, stream, out)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 RunData = Annotated[
     list[str],
     Argument(
-        metavar="DATA...",
+        metavar="DATA",
         help="Tables with a row for each sample (CSV, Parquet, xlsx), or .mat or .npz files.",
     ),
 ]
@@ -49,8 +49,6 @@ def runs_from(
     from fewterms.cli.columns import column_list
     from fewterms.models.runs import RunLayout, read_runs, variable_names
 
-    if work.reading.query is not None:
-        work.table(data)  # which refuses a query without a database
     source = work.source(data)
     layout = RunLayout(options.run, options.time, tuple(column_list(options.names, ())))
     has_commas = any("," in option for option in [*(inputs or ()), *(exclude or ())])

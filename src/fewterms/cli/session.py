@@ -9,6 +9,7 @@ from typing import Any
 
 from fewterms.cli.options import Fitting, Reading
 from fewterms.cli.results import is_folder
+from fewterms.data.files import find_files, is_table
 from fewterms.data.overwriting import refuse_overwriting
 from fewterms.data.sources import Source, read
 from fewterms.errors import InputError
@@ -27,7 +28,7 @@ class Session:
         """The arguments as a source, with the reading options."""
         reading, items = self.reading, list[Any]()
         for item in data:
-            if item.lower().startswith(("postgres", "sqlite:", "duckdb:")) and "://" in item:
+            if _is_database(item):
                 if reading.query is None:
                     raise InputError(
                         "A database URL needs --query, such as 'SELECT * FROM readings'."
@@ -56,8 +57,6 @@ class Session:
 
     def table(self, data: Sequence[str]) -> Table:
         """The arguments as an opened table."""
-        if self.reading.query is not None and not all("://" in item for item in data):
-            raise InputError("With --query, DATA is a database URL such as sqlite:///plant.db.")
         return Table.open(self.source(data), self.runner)
 
 
@@ -72,10 +71,10 @@ def session(
 
     ``out`` may be a folder or standard output. Each of ``files`` must be a local file.
     """
-    for path in files:
-        if path == "-" or is_folder(path):
-            raise InputError(f"Can't write {path}: this output is a local file. Give it a name.")
-    _guard([path for path in reads if path], [path for path in (out, *files) if path])
+    named = [path for path in reads if path]
+    _check_reads(reading, named)
+    _check_writes([path for path in (out, *files) if path], named)
+    _check_files([path for path in files if path])
     with ExitStack() as stack:
         client = None
         if reading.scheduler is not None:
@@ -94,7 +93,26 @@ def fitting_session(
     return session(reading, [*data, *(fitting.test or ())], files=writes)
 
 
-def _guard(reads: Sequence[str], writes: Sequence[str]) -> None:
+def _is_database(item: str) -> bool:
+    return item.lower().startswith(("postgres", "sqlite:", "duckdb:")) and "://" in item
+
+
+def _check_reads(reading: Reading, reads: Sequence[str]) -> None:
+    if reading.query is None and (reading.order_by or reading.partition_on):
+        raise InputError(
+            "--order-by and --partition-on are for --query. Files are read as they are."
+        )
+    if reading.query is not None and not any(map(_is_database, reads)):
+        raise InputError(
+            "With --query, DATA is a database URL such as sqlite:///plant.db, of SQLite, DuckDB or "
+            "PostgreSQL."
+        )
+    for path in reads:
+        if path != "-" and "://" not in path:
+            find_files(path)  # so that a misspelled --test doesn't cost a whole fit
+
+
+def _check_writes(writes: Sequence[str], reads: Sequence[str]) -> None:
     local = [Path(path).expanduser() for path in writes if "://" not in path and path != "-"]
     if len({path.resolve() for path in local}) < len(local):
         raise InputError(f"{local[0]} is named for two outputs. Give each its own file.")
@@ -104,6 +122,17 @@ def _guard(reads: Sequence[str], writes: Sequence[str]) -> None:
                 f"Can't write {path}: there is no folder {path.parent}. Create it first."
             )
         refuse_overwriting(path, reads)
+
+
+def _check_files(files: Sequence[str]) -> None:
+    for path in files:
+        if path == "-" or is_folder(path):
+            raise InputError(f"Can't write {path}: this output is a local file. Give it a name.")
+        if is_table(path):
+            raise InputError(
+                f"{path} is named like a table, and this output isn't one. Pass another name, such "
+                "as model.json or report.html."
+            )
 
 
 @contextmanager

@@ -16,6 +16,8 @@ from urllib.parse import unquote
 
 from fewterms.errors import InputError, require
 
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+
 _TABLES = re.compile(r"\.(parquet|parq|pq|xlsx|xlsm|(csv|tsv)(\.gz)?|gz)$", re.IGNORECASE)
 
 
@@ -51,6 +53,11 @@ class File:
         """In bytes."""
         with self.reading():
             return int(self.system.size(self.path) if self.system else os.path.getsize(self.path))
+
+
+def is_table(path: str) -> bool:
+    """Whether the name is that of a CSV, TSV, Parquet or xlsx file."""
+    return bool(_TABLES.search(path))
 
 
 def find_files(pattern: str) -> list[File]:
@@ -93,7 +100,7 @@ def _remote_files(url: str) -> list[File]:
 
 def _tables(paths: Iterator[str], folder: str) -> Iterator[str]:
     for path in paths:
-        if _TABLES.search(path) and not any(map(_hidden, PurePath(path).relative_to(folder).parts)):
+        if is_table(path) and not any(map(_hidden, PurePath(path).relative_to(folder).parts)):
             yield path
 
 

@@ -44,7 +44,7 @@ def locate(
             hint = (
                 f"Did you mean {nearest[0]!r}?"
                 if nearest
-                else f"It has {listed(present) or 'none'}."
+                else f"It has {listed(present, 20) or 'none'}."
             )
             raise InputError(f"{source} has no {what} {name!r}. {hint}")
         positions.append(matches[0])

@@ -9,7 +9,7 @@ from typing import Any
 
 from fewterms.data.cells import Cells
 from fewterms.data.conditions import Condition, parse_conditions
-from fewterms.data.files import File, find_files
+from fewterms.data.files import PARQUET_SUFFIXES, File, find_files
 from fewterms.data.memory import Matrix, as_numbers, from_mapping, from_pandas
 from fewterms.data.partition import Partition, ReadOptions
 from fewterms.errors import InputError
@@ -155,7 +155,7 @@ def _file_partitions(file: File, options: ReadOptions, n_files: int) -> list[Par
         with file.open() as stream:
             magic = stream.read(4)
     parts: list[Partition]
-    if suffix in (".parquet", ".parq", ".pq") or magic == b"PAR1":
+    if suffix in PARQUET_SUFFIXES or magic == b"PAR1":
         from fewterms.data.parquet import ParquetPart
 
         whole = ParquetPart(file, _cells(options))

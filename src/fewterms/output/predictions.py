@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fewterms.arrays import Floats
 from fewterms.data.blocks import Block, Selection
 from fewterms.data.pieces import Piece, Reader
 from fewterms.errors import InputError, require
@@ -48,16 +49,20 @@ def predicted_columns(
         counts.n_rows += len(block)
         counts.n_missing += int(missing.sum())
         counts.n_outside += int((~valid & ~missing).sum())
-        columns = list(zip(block.selection.labels, block.labels, strict=True))
-        for target, values, half_width in zip(model.targets, predicted.T, half_widths, strict=True):
-            prefix = f"{target} " if len(model.targets) > 1 else ""
-            bounds = {
-                "prediction": values,
-                "lower": values - half_width,
-                "upper": values + half_width,
-            }
-            columns += [(prefix + name, bound) for name, bound in bounds.items()]
-        yield [*columns, ("valid", valid)]
+        lower, upper = predicted - half_widths, predicted + half_widths
+        yield [*band_columns(block, model.targets, predicted, lower, upper), ("valid", valid)]
+
+
+def band_columns(
+    block: Block, targets: Sequence[str], prediction: Floats, lower: Floats, upper: Floats
+) -> NamedColumns:
+    """The block's labels, then these three for each target."""
+    columns = list(zip(block.selection.labels, block.labels, strict=True))
+    named = {"prediction": prediction, "lower": lower, "upper": upper}
+    for k, target in enumerate(targets):
+        prefix = f"{target} " if len(targets) > 1 else ""
+        columns += [(prefix + name, values[:, k]) for name, values in named.items()]
+    return columns
 
 
 def write_partitioned(model: Formula, table: Table, selection: Selection, folder: str) -> Counts:

@@ -1,10 +1,11 @@
 """Write columns as CSV or Parquet, a batch at a time."""
 
 import csv
+import gzip
 import io
 import re
 from collections.abc import Iterable, Sequence
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewterms.data.arrow import typed_kind
+from fewterms.data.files import PARQUET_SUFFIXES
 
 NamedColumns: TypeAlias = Sequence[tuple[str, Any]]  # NumPy or Arrow arrays of one length
 
@@ -20,17 +22,30 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+\-][0-9]*[.,]?[0-9]+([eE][+\-]?[0-9]+)?\s*$"
 
 
-def write_csv(batches: Iterable[NamedColumns], stream: IO[bytes]) -> None:
+def write_named(batches: Iterable[NamedColumns], stream: IO[bytes], name: str) -> None:
+    """As Parquet, TSV or CSV, perhaps gzipped, by the end of the file's name."""
+    name = name.lower()
+    if name.endswith(".gz"):
+        with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
+            write_named(batches, cast(IO[bytes], packed), name.removesuffix(".gz"))
+    elif name.endswith(PARQUET_SUFFIXES):
+        write_parquet(batches, stream)
+    else:
+        write_csv(batches, stream, "\t" if name.endswith(".tsv") else ",")
+
+
+def write_csv(batches: Iterable[NamedColumns], stream: IO[bytes], separator: str = ",") -> None:
     """NaN becomes an empty cell, a flag 0 or 1, and text is never a formula."""
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
     for number, columns in enumerate(batches):
         if not number:
             header = io.StringIO()
             names = (f"'{name}" if re.match(_FORMULA, name) else name for name, _ in columns)
-            csv.writer(header, lineterminator="\n").writerow(names)
+            csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
             stream.write(header.getvalue().encode())
         record = _record([(name, _as_cells(_to_arrow(column))) for name, column in columns])
         buffer = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(record, buffer, pyarrow.csv.WriteOptions(include_header=False))
+        pyarrow.csv.write_csv(record, buffer, options)
         stream.write(buffer.getvalue())
 
 

@@ -39,7 +39,7 @@ def curves(
         bool, Option("--stretches", help="Hold out consecutive runs, for a plant that drifts.")
     ] = False,
 ) -> None:
-    """Find the sensors whose curves drive a target curve, from runs of them all."""
+    """Find the sensors whose curves drive a target curve."""
     from fewterms.cli.results import deliver
     from fewterms.cli.session import fitting_session
     from fewterms.fitting.curves import fit_curves

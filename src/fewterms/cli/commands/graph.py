@@ -19,7 +19,7 @@ def graph(
     ] = "auto",
     top: Annotated[int, Option(metavar="N", min=0, help="How many links to list.")] = 20,
 ) -> None:
-    """List which sensors are directly linked, in a table or, with --run, in runs."""
+    """List which sensors are directly linked, in a table or in runs."""
     from fewterms.cli.graph_fits import holds_runs, of_runs, of_table
     from fewterms.cli.results import deliver
     from fewterms.cli.session import fitting_session

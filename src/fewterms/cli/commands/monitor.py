@@ -14,7 +14,7 @@ def monitor(
     data: Annotated[
         list[str],
         Argument(
-            metavar="HEALTHY...",
+            metavar="HEALTHY",
             help="Recordings of healthy operation: files, globs, folders or URLs.",
         ),
     ],
@@ -33,7 +33,7 @@ def monitor(
     max_terms: Annotated[int, Option(metavar="N", help="The most terms in a relation.")] = 12,
     seed: Seed = 0,
 ) -> None:
-    """Learn how sensors relate when healthy, for alarms that name the sensor."""
+    """Learn how healthy sensors relate, for alarms that name one."""
     from fewterms.cli.columns import design_from
     from fewterms.cli.predicting.monitors import sum_up
     from fewterms.cli.results import deliver

@@ -17,7 +17,7 @@ def simulate(
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Another seed gives another log.")] = 0,
 ) -> None:
-    """Write the log of a simulated engine, to try the other commands on."""
+    """Write a simulated engine's log, to try the others on."""
     from fewterms.cli.printing import tell
     from fewterms.cli.results import write_table
     from fewterms.simulated.engine import NOX_LAW, simulate_engine

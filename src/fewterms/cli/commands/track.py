@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fewterms.cli.options import Data, Keep, ModelFile, Reading, Report, TableOut
+from fewterms.cli.options import Data, Keep, ModelFile, Reading, TableOut
 
 
 def track(
@@ -31,7 +31,9 @@ def track(
     ] = None,
     keep: Keep = None,
     out: TableOut = None,
-    report: Report = None,
+    report: Annotated[
+        str | None, Option(metavar="FILE", help="Write an HTML report; DATA must hold references.")
+    ] = None,
 ) -> None:
     """Follow a changing plant from occasional reference values.
 

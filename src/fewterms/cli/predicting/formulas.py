@@ -30,11 +30,12 @@ def write_predictions(
 def summary(counts: Counts) -> list[str]:
     """How many rows were predicted, and how many of them to doubt."""
     n_predicted = counts.n_rows - counts.n_missing
-    lines = [
-        f"Predicted {n_predicted:,} rows. "
-        f"In {counts.n_outside:,} ({counts.n_outside / max(n_predicted, 1):.1%}) "
-        "the inputs are unlike those that the model was fitted on, so valid is 0."
-    ]
+    lines = [f"Predicted {n_predicted:,} rows."]
+    if counts.n_outside:
+        lines[0] += (
+            f" In {counts.n_outside:,} ({counts.n_outside / n_predicted:.1%}) "
+            "the inputs are unlike those that the model was fitted on, so valid is 0."
+        )
     if counts.n_missing:
         lines.append(f"{counts.n_missing:,} more rows miss an input, and have no prediction.")
     return lines

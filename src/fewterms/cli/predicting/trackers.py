@@ -16,6 +16,7 @@ from fewterms.errors import InputError, warn
 from fewterms.fitting.tracker import COVERAGE, fit_tracker, trackable, tracker_without_history
 from fewterms.models.files import load
 from fewterms.models.tracker import Tracked, TrackerModel, TrackerState, with_references
+from fewterms.output.predictions import band_columns
 from fewterms.output.tables import NamedColumns
 
 
@@ -60,21 +61,14 @@ def write_tracked(
             tracked = tracker.track_block(block, state)
             state = tracked.state
             tally.add(block, tracked)
-            yield _columns(tracker, block, tracked)
+            yield band_columns(
+                block, tracker.targets, tracked.prediction, tracked.lower, tracked.upper
+            )
         if not tally.n_rows:
             raise InputError(f"{table.name} has no rows to track. Pass data with at least one.")
 
     write_table(batches(), out)
     return state, tally.lines()
-
-
-def _columns(tracker: TrackerModel, block: Block, tracked: Tracked) -> NamedColumns:
-    columns, targets = list(zip(block.selection.labels, block.labels, strict=True)), tracker.targets
-    for k, target in enumerate(targets):
-        prefix = f"{target} " if len(targets) > 1 else ""
-        names = ("prediction", "lower", "upper")
-        columns += [(prefix + name, getattr(tracked, name)[:, k]) for name in names]
-    return columns
 
 
 class _Tally:
