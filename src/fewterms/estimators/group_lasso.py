@@ -90,7 +90,7 @@ class SparseGroupLassoCV(_GroupLasso):
     ----------
     alphas
         The penalties to try, or how many. By default 50, from the smallest that selects nothing
-        down to a thousandth of it, or a hundredth on wide data.
+        down to a thousandth of it, or a hundredth on wide data, and further while that pays.
     cv
         The number of stretches of consecutive rows to hold out in turn; or, for data in memory, a
         scikit-learn splitter or pairs of training and test indices.

@@ -9,6 +9,7 @@ the minimum is one scalar equation in H's eigenbasis. With it, a few Douglas-Rac
 inverse of ``H + rho I`` take its place: coordinate descent alone crawls on correlated columns.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import exp, log, sqrt
 
@@ -18,11 +19,13 @@ from fewterms.arrays import EPSILON, TINY, Bools, Floats, Ints
 from fewterms.solvers.compiled import kernel
 from fewterms.solvers.group_lasso.blas import PLAIN, combine, dgemv, dot, multiply
 from fewterms.solvers.group_lasso.problem import starts_of
+from fewterms.threads import checkpoint
 
 N_SCRATCH = 7  # rows of a sweep's scratch space, each as long as the largest group
 _NEAR = 0.98  # of the threshold: a zero group that comes this close is looked at again
 _SPLITTING_STEPS, _SPLITTING_GAIN = 30, 0.12  # it stops when its steps have shrunk by the gain
 _RELAXATION = 1.3
+_BATCH = 2**27  # the cubes of the sizes of groups that are decomposed in one call
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,7 @@ class Spectra:
         counts = starts[1:] - starts[:-1]
         offsets = starts_of(counts * counts)
         spectra = cls(np.empty(offsets[-1]), np.empty(offsets[-1]), np.empty(starts[-1]))
-        for count in set(counts.tolist()):
-            alike = np.flatnonzero(counts == count)
+        for count, alike in _batches(counts):
             rows = starts[alike, None] + np.arange(count)
             if is_gram:
                 grams = matrix[rows[:, :, None], rows[:, None, :]]
@@ -57,6 +59,15 @@ class Spectra:
     def __add__(self, other: "Spectra") -> "Spectra":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Spectra(*map(np.concatenate, pairs))
+
+
+def _batches(counts: Ints) -> Iterator[tuple[int, Ints]]:
+    """A size and groups that have it, few enough that Ctrl-C needn't wait long for them."""
+    for count in set(counts.tolist()):
+        alike, step = np.flatnonzero(counts == count), max(_BATCH // count**3, 1)
+        for start in range(0, len(alike), step):
+            checkpoint()
+            yield count, alike[start : start + step]
 
 
 @kernel
