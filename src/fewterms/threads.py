@@ -4,10 +4,11 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -41,6 +42,13 @@ def _controller(scipy_loaded: bool) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@cache
+def blas_architecture() -> str:
+    """The processor that OpenBLAS chose its kernels for; empty for another BLAS."""
+    libraries = _controller("scipy.linalg" in sys.modules).select(internal_api="openblas").info()
+    return str(libraries[0]["architecture"]) if libraries else ""
+
+
 class _Holders:
     """Counts who needs BLAS on one thread. Overlapping limits would restore the wrong count."""
 
@@ -71,9 +79,17 @@ def serial_blas() -> Iterator[None]:
                 holders.limit.close()
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_pool() -> bool:
+    """Whether this is one of the pool's threads, so that the other cores are busy too."""
+    return threading.current_thread().name.startswith(_PREFIX)
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield ``function(item)`` in order, computed on the pool with few results held at a time."""
-    if len(items) < 2 or threading.current_thread().name.startswith(_PREFIX):
+    later = iter(items)
+    first = list(islice(later, 2))
+    items = chain(first, later)
+    if len(first) < 2 or in_pool():
         yield from map(function, items)
         return
     ahead = 2 * n_threads()

@@ -3,6 +3,7 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+import pytest
 from hypothesis import given, strategies as st
 
 from fewterms.data.blocks import Block, Selection
@@ -53,3 +54,15 @@ def test_the_gradient_survives_cancellation(seed):
 
 def test_the_merge_tree_is_balanced_and_keeps_order():
     assert merge_tree("abcdef", lambda a, b: f"({a}{b})") == "(((ab)(cd))(ef))"
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize(("n_inputs", "n_targets"), [(7, 1), (300, 1), (300, 3)])
+def test_large_blocks_have_the_moments_of_their_rows(order, offset, n_inputs, n_targets):
+    rng = np.random.default_rng(0)
+    X = np.asarray(rng.normal(offset, 1, (5003, n_inputs)), order=order)
+    Y = rng.normal(5, 1, (5003, n_targets))
+    moments = Moments.of(Block(np.arange(5003), X, Y, None, Selection(()), "The table"))
+    np.testing.assert_allclose(moments.mean, np.hstack([X, Y]).mean(axis=0), 1e-13, 1e-13)
+    np.testing.assert_allclose(moments.matrix / 5002, np.cov(np.hstack([X, Y]).T), atol=1e-12)

@@ -1,8 +1,8 @@
 """Weighted means and co-moments of the columns of ``[X, Y]``, which merge without losing digits.
 
-A block that lies far from zero is shifted by one of its own rows before its rank-k update, and a
-mean is kept as that origin plus a small offset. So a timestamp column costs no accuracy, and a
-constant one has a co-moment of exactly zero. Merging is pairwise (Chan, Golub and LeVeque).
+A block is shifted by one of its own rows before its rank-k update, and a mean is kept as that
+origin plus a small offset. So a timestamp column costs no accuracy, and a constant one has a
+co-moment of exactly zero. Merging is pairwise (Chan, Golub and LeVeque).
 """
 
 from collections.abc import Sequence
@@ -14,9 +14,11 @@ import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
+from fewterms.products import gram
 from fewterms.threads import scratch
 
-_WORTH_LOOKING = 2**17  # values in a block
+_WIDE = 256  # columns
+_LONG_ROW = 2**13  # values
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Moments(Centred):
         if not n_rows:
             return cls.empty(block.X.shape[1] + block.Y.shape[1])
         origin = typical_row(block)
-        if _near_zero(block):
+        if _wide_and_near_zero(block):
             origin[: block.X.shape[1]] = 0.0
         for attempt in range(2):
             raw = _products(block, origin)
@@ -151,42 +153,50 @@ def shifted_rows(block: Block, origin: Floats) -> Floats:
 
     The result is this thread's `scratch`, so it lasts until the next call.
     """
-    X, n_inputs = block.X, block.X.shape[1]
+    X, n_inputs, width = block.X, block.X.shape[1], len(origin) + 1
     by_row = n_inputs > 1 and abs(X.strides[1]) < abs(X.strides[0])
-    shape = len(X), len(origin) + 1
-    shifted = scratch(shape[0] * shape[1]).reshape(shape, order="C" if by_row else "F")
-    np.subtract(X, origin[:n_inputs], out=shifted[:, 1 : n_inputs + 1])
-    np.subtract(block.Y, origin[n_inputs:], out=shifted[:, n_inputs + 1 :])
+    memory = scratch(len(X) * width)
+    shifted = memory.reshape((len(X), width), order="C" if by_row else "F")
+    inputs, targets = shifted[:, 1 : n_inputs + 1], shifted[:, n_inputs + 1 :]
     shifted[:, 0] = 1.0
+    if by_row and width < _WIDE and X.size > 4 * _LONG_ROW:
+        # NumPy pays for each row of a broadcast, so many rows are shifted as one.
+        inputs[:], targets[:] = X, block.Y
+        shift = np.tile(np.append(0.0, origin), _LONG_ROW // width)
+        whole, rest = np.split(memory, [len(memory) - len(memory) % len(shift)])
+        whole = whole.reshape(-1, len(shift))
+        whole -= shift
+        rest -= shift[: len(rest)]
+    else:
+        np.subtract(X, origin[:n_inputs], out=inputs)
+        np.subtract(block.Y, origin[n_inputs:], out=targets)
     if block.weights is not None:
         shifted *= np.sqrt(block.weights)[:, None]
     return shifted
 
 
-def _near_zero(block: Block) -> bool:
-    """Whether a few rows show that shifting the inputs would save under a digit, for a copy."""
+def _wide_and_near_zero(block: Block) -> bool:
+    """Whether a few rows show that shifting the inputs would save under a digit, for a big copy."""
     X = block.X
-    if block.weights is not None or X.size < _WORTH_LOOKING or not X.flags.forc:
+    if block.weights is not None or X.shape[1] < _WIDE or not X.flags.forc:
         return False
     few = X[:: -(-len(X) // 32)]
     return bool((np.square(few.sum(axis=0)) <= 0.9 * len(few) * np.vecdot(few.T, few.T)).all())
 
 
 def _products(block: Block, origin: Floats) -> Floats:
-    """The Gram matrix of `shifted_rows`. Inputs that aren't shifted are read where they are."""
+    """The Gram matrix of `shifted_rows`. Many inputs that need no shift are read where they are."""
     X, n_inputs = block.X, block.X.shape[1]
-    # Unlike the operator, `dot` lets go of the GIL however small its result is.
-    if block.weights is not None or X.size < _WORTH_LOOKING or origin[:n_inputs].any():
-        shifted = shifted_rows(block, origin)
-        return np.asarray(np.dot(shifted.T, shifted))
+    if block.weights is not None or n_inputs < _WIDE or origin[:n_inputs].any():
+        return gram(shifted_rows(block, origin))
     rest = shifted_rows(replace(block, X=X[:, :0]), origin[n_inputs:])
     inputs, others = slice(1, n_inputs + 1), np.array([0, *range(n_inputs + 1, len(origin) + 1)])
     products = np.empty((len(origin) + 1, len(origin) + 1))
-    products[inputs, inputs] = np.dot(X.T, X)
+    np.matmul(X.T, X, out=products[inputs, inputs])
     cross = [np.dot(column, X) for column in rest.T] if len(others) < 3 else np.dot(rest.T, X)
     products[others, inputs] = cross
     products[inputs, others] = np.transpose(cross)
-    products[others[:, None], others] = np.dot(rest.T, rest)
+    products[others[:, None], others] = gram(rest)
     return products
 
 

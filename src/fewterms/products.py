@@ -1,0 +1,30 @@
+"""The Gram matrix of many rows and few columns, which is where most fits spend their time."""
+
+import numpy as np
+
+from fewterms.arrays import Floats
+from fewterms.threads import blas_architecture
+
+# On these processors OpenBLAS multiplies small matrices where they lie, while its rank-k update
+# first repacks them. For few columns, a stack of small products is then up to twice as fast.
+_IN_PLACE = {"SkylakeX", "Cooperlake", "SapphireRapids"}
+_TILE, _PANEL = 128, 16  # rows and columns
+_MOST_BY_ROW, _MOST_BY_COLUMN = 150, 75  # columns, by how the rows are laid out
+
+
+def gram(rows: Floats) -> Floats:
+    """``rows.T @ rows``, computed without the GIL."""
+    n_rows, n_columns = rows.shape
+    most = _MOST_BY_ROW if rows.flags.c_contiguous else _MOST_BY_COLUMN
+    tiled = n_rows >= 16 * _TILE and n_columns <= most and blas_architecture() in _IN_PLACE
+    if not tiled:
+        return np.asarray(np.dot(rows.T, rows))  # unlike `@`, also when the result is small
+    rest = rows[n_rows - n_rows % _TILE :]
+    tiles = rows[: n_rows - len(rest)].reshape(-1, _TILE, n_columns)
+    products: Floats = np.dot(rest.T, rest)
+    # NumPy would send a square panel to the rank-k update, so the last column stands alone.
+    products[-1, -1] += np.vecdot(tiles[:, :, -1], tiles[:, :, -1]).sum()
+    for start in range(0, n_columns - 1, _PANEL):
+        panel = slice(start, min(start + _PANEL, n_columns - 1))
+        products[panel, start:] += (tiles[:, :, panel].mT @ tiles[:, :, start:]).sum(axis=0)
+    return np.triu(products) + np.triu(products, 1).T
