@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from fewterms.arrays import Floats
+from fewterms.arrays import Floats, Ints
 from fewterms.data.cells import Cells, stray_word
 from fewterms.data.names import locate
 from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows
@@ -15,6 +16,7 @@ from fewterms.errors import InputError
 from fewterms.threads import checkpoint
 
 _LOOK = 1000  # distinct values that tell what a column of text holds
+_DOUBLE = pa.float64()
 
 
 class ArrowPartition(Partition):
@@ -42,27 +44,49 @@ class ArrowPartition(Partition):
                 break
         return [(name, kinds[name] or Kind.EMPTY) for name in fields.names]
 
+    def numeric_records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
+        """`records`, of columns that are all wanted as floats."""
+        return self.records(columns)
+
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
-        present = self.names()
-        own = [present[i] for i in locate([*numbers, *labels], present, self.name)]
-        start, size = 0, block_rows(len(numbers))
-        for record in self.records(list(dict.fromkeys(own)) or present[:1]):
-            checkpoint()
-            columns = [
-                to_numbers(record[name], self.cells, self.name, name, start)
-                for name in own[: len(numbers)]
-            ]
-            for first in range(0, record.num_rows, size):
-                n_rows = min(size, record.num_rows - first)
+        size = block_rows(len(numbers))
+        for rows, columns, others in self._converted(numbers, labels):
+            for first in range(0, len(rows), size):
+                n_rows = min(size, len(rows) - first)
                 # Arrow's pool keeps freed memory, which a Dask worker's malloc gives back at once.
                 memory = np.frombuffer(pa.allocate_buffer(8 * n_rows * len(columns)))
-                values = memory.reshape(len(columns), n_rows).T
-                for target, column in zip(values.T, columns, strict=True):
-                    target[:] = column[first : first + size]
-                yield Batch(
-                    values, [record[name].slice(first, size) for name in own[len(numbers) :]]
-                )
-            start += record.num_rows
+                values = memory.reshape(len(columns), n_rows)
+                if columns:
+                    np.concatenate([c[first : first + size] for c in columns], out=memory)
+                yield Batch(values.T, [column.slice(first, size) for column in others])
+
+    def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
+        taken, last = np.empty((len(numbers), len(rows))), 0
+        for read, columns, _ in self._converted(numbers, ()) if len(rows) else ():
+            first, last = np.searchsorted(rows, [read.start, read.stop]).tolist()
+            own = rows[first:last] - read.start
+            for target, column in zip(taken[:, first:last], columns, strict=True):
+                target[:] = column[own]
+            if last == len(rows):
+                break
+        return taken[:, :last].T
+
+    def _converted(
+        self, numbers: Sequence[str], labels: Sequence[str]
+    ) -> Iterator[tuple[range, list[Floats], list[Labels]]]:
+        """Of each record: which rows it holds, its numbers and its labels."""
+        present = self.names()
+        own = [present[i] for i in locate([*numbers, *labels], present, self.name)]
+        read = self.records if labels else self.numeric_records
+        start = 0
+        for record in read(list(dict.fromkeys(own)) or present[:1]):
+            checkpoint()
+            columns = [
+                to_numbers(record[name], self.cells, self.name, name, self.first_row + start)
+                for name in own[: len(numbers)]
+            ]
+            rows = range(start, start := start + record.num_rows)
+            yield rows, columns, [record[name] for name in own[len(numbers) :]]
 
 
 def typed_kind(dtype: pa.DataType) -> Kind | None:
@@ -90,6 +114,8 @@ def kind_of(column: Labels, cells: Cells) -> Kind:
 
 def to_numbers(column: Labels, cells: Cells, source: str, name: str, start: int = 0) -> Floats:
     """A column as float64, with NaN for nulls. ``start`` is its first row, for messages."""
+    if column.type == _DOUBLE and not column.null_count:
+        return _view(column, np.float64)
     kind = typed_kind(column.type)
     if kind is None:
         coded = column.cast(pa.string()).fill_null("").dictionary_encode()
@@ -107,9 +133,8 @@ def to_numbers(column: Labels, cells: Cells, source: str, name: str, start: int 
         )
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string())  # the direct cast is not correctly rounded
-    if column.type != pa.float64():
-        column = column.cast(pa.float64(), safe=False)
-    values: Floats = _view(column, np.float64)
+    column = column.cast(_DOUBLE, safe=False) if column.type != _DOUBLE else column
+    values = _view(column, np.float64)
     if column.null_count:
         bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
         values = np.where(bits[column.offset : column.offset + len(column)], values, np.nan)
@@ -124,7 +149,7 @@ def from_objects(values: Sequence[Any]) -> Labels:
         return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
-def _view(column: Labels, dtype: type) -> Any:
+def _view(column: Labels, dtype: type) -> NDArray[Any]:
     # `to_numpy` imports pandas where it is installed, which takes longer than a small fit.
     if not len(column):
         return np.empty(0, dtype)

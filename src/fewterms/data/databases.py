@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import pyarrow as pa
 from fewterms.data.arrow import from_objects
 from fewterms.errors import InputError, require
 
-_FETCH = 2**13  # rows
+_FETCH = 2**12  # rows
 _SCHEMES = {
     "sqlite": "SQLite",
     "duckdb": "DuckDB",
@@ -63,10 +63,12 @@ class Database:
         """Where the value of this number, from 1, is bound."""
         return "?" if self.engine == "SQLite" else f"${number}"
 
-    def run(self, statement: str, values: Sequence[Any] = ()) -> Iterator[pa.RecordBatch]:
-        """The rows, in at least one batch."""
+    def run(
+        self, statement: str, values: Sequence[Any] = (), floats: bool = False
+    ) -> Iterator[pa.RecordBatch]:
+        """The rows, in at least one batch. With ``floats``, any number may come as a float."""
         try:
-            yield from self._run(statement, values)
+            yield from self._run(statement, values, floats)
             return
         except InputError:
             raise
@@ -75,17 +77,16 @@ class Database:
         # Raised out here, the driver's error, which may quote the URL, isn't kept as its context.
         raise InputError(f"{self.name} failed: {reason.rstrip('.')}. Check the URL and the query.")
 
-    def _run(self, statement: str, values: Sequence[Any]) -> Iterator[pa.RecordBatch]:
+    def _run(self, statement: str, values: Sequence[Any], floats: bool) -> Iterator[pa.RecordBatch]:
         if self.engine == "SQLite":
             uri = f"{Path(self.location).as_uri()}?mode=ro"
             with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as connection:
-                yield from _fetched(connection.execute(statement, values))
+                yield from _fetched(connection.execute(statement, values), floats)
         elif self.engine == "DuckDB":
             duckdb = require("duckdb", "DuckDB sources", "sql")
             with duckdb.connect(self.location, read_only=True) as connection:
-                reader = pa.RecordBatchReader.from_stream(
-                    connection.execute(statement, values).to_arrow_reader(8 * _FETCH)
-                )
+                # A relation streams its rows, where `execute` would hold them all.
+                reader = connection.sql(statement, params=values).to_arrow_reader(16 * _FETCH)
                 empty = True
                 for record in reader:
                     empty = False
@@ -98,7 +99,7 @@ class Database:
             with psycopg.connect(**options) as connection:
                 connection.read_only = True
                 with psycopg.RawServerCursor(connection, "fewterms") as cursor:
-                    yield from _fetched(cursor.execute(statement, values, binary=True))
+                    yield from _fetched(cursor.execute(statement, values, binary=True), floats)
 
     def _without_secrets(self, text: str) -> str:
         secrets = re.findall(r"(?<=://)[^:@/]*:([^@]+)@|password=([^&]+)", self.location)
@@ -112,11 +113,19 @@ def quoted(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
 
-def _fetched(cursor: Any) -> Iterator[pa.RecordBatch]:
+def _fetched(cursor: Any, floats: bool) -> Iterator[pa.RecordBatch]:
     names = [column[0] for column in cursor.description]
     while True:
         rows = cursor.fetchmany(_FETCH)
-        columns = zip(*rows, strict=True) if rows else [()] * len(names)
-        yield pa.record_batch([from_objects(column) for column in columns], names)
+        yield _record(rows, names, floats)
         if len(rows) < _FETCH:
             return
+
+
+def _record(rows: list[tuple[Any, ...]], names: list[str], floats: bool) -> pa.RecordBatch:
+    if floats:  # Arrow then takes the rows as they are, which spares turning them into columns
+        with suppress(pa.ArrowException, OverflowError):
+            row_type = pa.struct([(name, pa.float64()) for name in names])
+            return pa.RecordBatch.from_struct_array(pa.array(rows, row_type))
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.record_batch([from_objects(column) for column in columns], names)

@@ -25,7 +25,7 @@ from fewterms.data.layout import Line
 from fewterms.data.partition import Batch
 from fewterms.data.sheets import HEAD_LINES, Sheet
 from fewterms.errors import InputError
-from fewterms.threads import checkpoint
+from fewterms.threads import checkpoint, thread_map
 
 Read: TypeAlias = Callable[[int], bytes]
 
@@ -33,7 +33,7 @@ MAX_LINE = 2**22  # characters
 
 _SEPARATORS = "\t;|, "  # the first that fits wins, so "1,5;2,5" isn't split at its commas
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # UTF-16 by its byte order mark
-_CHUNK = 2**23  # bytes
+_CHUNK = 2**20  # bytes for every 64 columns, which stay in cache while they are parsed
 _MOST_BREAKS = 200  # lines in one quoted cell; beyond that, the quote is a stray one
 _TAIL = 12  # lines at the end, which may be cut short or a footer
 
@@ -80,8 +80,10 @@ class Delimited(Sheet):
         if self.options.separator:
             return self.options.separator
         lines = self._first_lines()
+        text = "".join(lines)
+        present = (s for s in _SEPARATORS if s in text or (s == " " and "\t" in text))
         with self.file.reading():
-            return next((s for s in _SEPARATORS if _splits_rows(_split(lines, s, 1))), ",")
+            return next((s for s in present if _splits_rows(_split(lines, s, 1))), ",")
 
     def _first_lines(self) -> list[str]:
         with self._text() as text:
@@ -100,17 +102,23 @@ class Delimited(Sheet):
 
     def read(self, numbers: list[int], labels: list[int]) -> Iterator[Batch]:
         layout, line = self.layout, self.layout.first_line
+
+        def attempt(part: tuple[bytes, bool]) -> tuple[bytes, bool, int, Batch | None]:
+            chunk, at_end = part
+            n_lines = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            return *part, n_lines, None if at_end else self._regular(chunk, numbers, labels)
+
         with self._utf8() as (read, read_line):
             for _ in range(line - 1):
                 read_line(MAX_LINE)
-            for chunk, at_end in _chunks(read, read_line):
+            chunks = _chunks(read, read_line, _CHUNK * min(1 + layout.width // 64, 16))
+            for chunk, at_end, n_lines, batch in thread_map(attempt, chunks):
                 checkpoint()
-                batch = None if at_end else self._regular(chunk, numbers, labels)
                 if batch is None:
                     text = io.StringIO(chunk.decode("utf-8-sig", "replace"), newline=None)
                     rows = layout.rows(_split(text, self._separator, line), at_end)
                     batch = layout.batch(rows, numbers, labels)
-                line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+                line += n_lines
                 if len(batch.values):
                     yield batch
 
@@ -138,7 +146,11 @@ class Delimited(Sheet):
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(chunk),
-                pyarrow.csv.ReadOptions(column_names=[str(i) for i in range(layout.width)]),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(chunk) + 1,
+                    column_names=[str(i) for i in range(layout.width)],
+                ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self._separator, newlines_in_values=b'"' in chunk
                 ),
@@ -162,20 +174,20 @@ class Delimited(Sheet):
         return Batch(values, [table[name].combine_chunks() for name in textual])
 
 
-def _chunks(read: Read, read_line: Read) -> Iterator[tuple[bytes, bool]]:
+def _chunks(read: Read, read_line: Read, size: int) -> Iterator[tuple[bytes, bool]]:
     """Whole records, and whether they are the last few."""
     held = b""
-    while chunk := read(_CHUNK):
+    while chunk := read(size):
         lines = [read_line(MAX_LINE)]
         odd = b'"' in chunk and (chunk.count(b'"') + lines[0].count(b'"')) % 2
         while odd and lines[-1] and len(lines) < _MOST_BREAKS:  # a line break inside quotes
             lines.append(read_line(MAX_LINE))
             odd ^= lines[-1].count(b'"') % 2
-        if len(chunk) >= _CHUNK and held:
+        if len(chunk) >= size and held:
             yield held, False
             held = b""
         held = b"".join([held, chunk, *lines]) if held or lines[0] else chunk
-    end = held[-_CHUNK // 128 :]
+    end = held[-size // 16 :]
     cut = len(held) - len(end) + len(end.rstrip(b"\r\n \t,;"))
     for count in range(_MOST_BREAKS):
         cut = held.rfind(b"\n", 0, max(cut, 0))

@@ -8,16 +8,16 @@ import pyarrow as pa
 
 from fewterms.data.arrow import ArrowPartition
 from fewterms.data.cells import Cells
+from fewterms.data.memory import InMemory
 from fewterms.data.partition import Partition
 
-_TASK_VALUES = 2**22
 
-
-class ArrowTable(ArrowPartition):
+class ArrowTable(InMemory, ArrowPartition):
     """An Arrow table in memory."""
 
-    def __init__(self, table: pa.Table, cells: Cells, name: str, continues: bool = False) -> None:
-        self._table, self.cells, self.name, self.continues = table, cells, name, continues
+    def __init__(self, table: pa.Table, cells: Cells, name: str) -> None:
+        super().__init__(name, table.column_names, table.num_rows)
+        self._table, self.cells = table, cells
 
     def fields(self) -> pa.Schema:
         return self._table.schema
@@ -26,8 +26,8 @@ class ArrowTable(ArrowPartition):
         batches: list[pa.RecordBatch] = self._table.select(columns).to_batches()
         return batches
 
-    def count(self) -> int:
-        return int(self._table.num_rows)
+    def _narrow(self, rows: slice) -> None:
+        self._table = self._table.slice(rows.start, rows.stop - rows.start)
 
 
 class LazyPolars(ArrowPartition):
@@ -61,6 +61,4 @@ def from_frame(source: Any, cells: Cells, name: str) -> list[Partition] | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     table = frame.to_arrow()
-    size = max(_TASK_VALUES // max(table.num_columns, 1), 8 * table.num_columns)
-    starts = range(0, max(table.num_rows, 1), size)
-    return [ArrowTable(table.slice(start, size), cells, name, start > 0) for start in starts]
+    return list(ArrowTable(table, cells, name).split())

@@ -2,9 +2,11 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from fewterms.arrays import Floats, Ints
 from fewterms.data.cells import Cells
@@ -14,13 +16,14 @@ from fewterms.errors import InputError
 
 _TASK_VALUES = 2**18  # the least that is worth a task of its own
 _MOST_TASKS = 8
+_STRIP_BYTES = 2**19
+_WORTH_A_VIEW = 2**15  # values
 
 
 class InMemory(Partition):
     """A partition that can be sliced, and sampled without reading it all."""
 
     n_rows: int
-    first_row = 0  # of the whole that this is a slice of, for messages
 
     def __init__(self, name: str, names: Sequence[str], n_rows: int) -> None:
         self.name, self._names, self.n_rows = name, list(names), n_rows
@@ -73,11 +76,14 @@ class Matrix(InMemory):
             if isinstance(columns, slice):
                 values = np.asarray(rows[:, columns], dtype=np.float64)
             else:
-                values = side_by_side([rows[:, column] for column in columns], len(rows))
+                values = _gathered(rows, columns)
             yield Batch(values, [_to_arrow(rows[:, i]) for i in label_columns])
 
     def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
-        return np.asarray(self._values[rows][:, self._columns(numbers)], dtype=np.float64)
+        taken = (
+            self._values.take(rows, 0) if self._values.flags.c_contiguous else self._values[rows]
+        )
+        return np.asarray(taken[:, self._columns(numbers)], dtype=np.float64)
 
     def _columns(self, names: Sequence[str]) -> slice | list[int]:
         if list(names) == self._names[: len(names)]:
@@ -103,10 +109,15 @@ class Columns(InMemory):
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
         columns, size = self._numbers(numbers), block_rows(len(numbers))
         places = locate(labels, self._names, self.name) if labels else []
-        others = [_to_arrow(self._columns[i]) for i in places]
+        others, matrix = [_to_arrow(self._columns[i]) for i in places], None
+        if self.n_rows * len(columns) > _WORTH_A_VIEW:
+            matrix = _as_matrix(columns)
         for start in range(0, self.n_rows, size):
             rows = slice(start, min(start + size, self.n_rows))
-            values = side_by_side([column[rows] for column in columns], rows.stop - start)
+            if matrix is None:
+                values = side_by_side([column[rows] for column in columns], rows.stop - start)
+            else:
+                values = matrix[rows]
             yield Batch(values, [column[rows] for column in others])
 
     def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
@@ -167,6 +178,29 @@ def as_numbers(values: Any, name: str) -> Any:
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
     return array
+
+
+def _gathered(rows: Any, columns: Sequence[int]) -> Floats:
+    """Some columns of an array, read in strips so that each is fetched from memory only once."""
+    gathered = np.empty((len(columns), len(rows)))
+    strip = max(_STRIP_BYTES // max(abs(rows.strides[0]), 1), 2048)
+    for start in range(0, len(rows), strip):
+        part = rows[start : start + strip]
+        for target, column in zip(gathered[:, start : start + strip], columns, strict=True):
+            target[:] = part[:, column]
+    return gathered.T
+
+
+def _as_matrix(columns: Sequence[Any]) -> Floats | None:
+    """The columns as a view, if they lie evenly spaced in one array of floats, as in pandas."""
+    first = columns[0]
+    kinds = {(id(column.base), column.dtype, column.strides) for column in columns}
+    if first.base is None or kinds != {(id(first.base), np.dtype(np.float64), first.strides)}:
+        return None
+    steps = {b - a for a, b in pairwise(column.ctypes.data for column in columns)}
+    if len(steps) != 1:
+        return None
+    return as_strided(first, (len(first), len(columns)), (*first.strides, *steps), writeable=False)
 
 
 def _column(values: Any, name: str) -> Any:

@@ -11,10 +11,12 @@ from fewterms.data.arrow import ArrowPartition
 from fewterms.data.cells import Cells
 from fewterms.data.files import File
 from fewterms.data.partition import Partition
+from fewterms.threads import in_pool
 
 _TASK_ROWS = 2**18  # small row groups are read together, up to this
 _MOST_TASKS = 64  # per file, since each reads the footer again
 _BATCH_VALUES = 2**20
+_WORTH_THREADS = 2**18  # values
 
 
 class ParquetPart(ArrowPartition):
@@ -46,8 +48,9 @@ class ParquetPart(ArrowPartition):
 
     def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
         size = max(_BATCH_VALUES // len(columns), 4096)
+        threaded = not in_pool() and self.count() * len(columns) > _WORTH_THREADS
         with self._open() as parquet:
-            yield from parquet.iter_batches(size, self._groups, columns, use_threads=False)
+            yield from parquet.iter_batches(size, self._groups, columns, use_threads=threaded)
 
     def count(self) -> int:
         sizes = self._footer[1]

@@ -57,6 +57,7 @@ class Partition(ABC):
     """Some consecutive rows of a source. It pickles small unless its rows are in memory."""
 
     name: str  # for messages, so never with a password
+    first_row = 0  # in the whole that it is a slice of, for messages
     continues = False  # whether its first row follows the last of the partition before, in time
     parsed = False  # whether reading is slow enough to keep small results in memory
     ordered = True  # whether its rows always come in the same order
@@ -99,5 +100,7 @@ def block_rows(n_columns: int) -> int:
 
 
 def side_by_side(columns: Sequence[Any], n_rows: int) -> Floats:
-    """Columns as one float64 array, each of them contiguous."""
+    """Columns as one float64 array, each of them contiguous. One alone may be a view."""
+    if len(columns) == 1:
+        return np.asarray(columns[0], dtype=np.float64)[:, None]
     return np.array(columns, dtype=np.float64).reshape(len(columns), n_rows).T

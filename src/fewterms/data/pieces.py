@@ -122,9 +122,12 @@ class Reader:
                     "Weights must be zero or more."
                 )
         X, Y = (self._pick(names, batch, piece, rows) for names in (inputs, selection.targets))
-        positions = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        if isinstance(rows, slice):
+            positions = np.arange(piece.start + rows.start, piece.start + rows.stop)
+        else:
+            positions = piece.start + rows
         labels = batch.labels[: len(selection.labels)]
-        return Block(positions + piece.start, X, Y, weights, selection, source, labels)
+        return Block(positions, X, Y, weights, selection, source, labels)
 
     def _pick(self, names: Sequence[str], batch: Batch, piece: Piece, rows: slice | Ints) -> Floats:
         """These columns: a view of the batch if they lie side by side in it."""

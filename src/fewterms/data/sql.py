@@ -87,12 +87,14 @@ class QueryPart(ArrowPartition):
         )
         return pa.schema(unseen)
 
-    def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
+    def records(self, columns: list[str], floats: bool = False) -> Iterable[pa.RecordBatch]:
         order = ", ".join(f"{name} NULLS LAST" for name in self.own(self._query.order_by))
         clauses = f"{self._where} ORDER BY {order}" if order else self._where
-        return self._query.database.run(
-            self.select(", ".join(map(quoted, columns)), clauses), self._values
-        )
+        statement = self.select(", ".join(map(quoted, columns)), clauses)
+        return self._query.database.run(statement, self._values, floats)
+
+    def numeric_records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
+        return self.records(columns, floats=True)
 
     def count(self) -> int:
         first, *_ = self._query.database.run(self.select("COUNT(*)", self._where), self._values)

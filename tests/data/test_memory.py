@@ -1,0 +1,45 @@
+"""Tables that are large enough to be viewed, split and read in strips."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.model_selection import KFold
+
+import fewterms as ft
+from fewterms.data.blocks import Selection
+from fewterms.summaries.table import Table
+
+NAMES = [f"x{i}" for i in range(6)]
+VALUES = np.random.default_rng(0).normal(size=(100_003, 6))
+FRAME = pd.DataFrame(VALUES, columns=NAMES)
+TABLES = {
+    "array": lambda: VALUES,
+    "pandas": lambda: FRAME,
+    "pandas by row": lambda: pd.DataFrame(VALUES, columns=NAMES, copy=False),
+    "pandas backwards": lambda: pd.DataFrame(VALUES[::-1].copy(), columns=NAMES)[::-1],
+    "polars": lambda: pl.from_pandas(FRAME),
+    "chunks": lambda: pa.Table.from_batches(pa.table(FRAME).to_batches(7001)),
+}
+
+
+@pytest.mark.parametrize("columns", [[0, 1, 2, 3], [5, 3, 1], [0, 1, 4], [2]])
+@pytest.mark.parametrize("kind", TABLES)
+def test_any_columns_are_read_and_sampled_as_they_are(kind, columns):
+    table, selection = Table.open(TABLES[kind]()), Selection(tuple(NAMES[i] for i in columns))
+    np.testing.assert_array_equal(table.map(selection, lambda block: block.X), VALUES[:, columns])
+    rows = np.arange(5, len(VALUES), 97)
+    np.testing.assert_array_equal(table.counted().take(selection, rows).X, VALUES[rows][:, columns])
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "chunks"])
+def test_every_frame_in_memory_takes_a_splitter(kind):
+    by_splitter = ft.RidgeCV(cv=KFold(3)).fit(TABLES[kind](), "x0")
+    assert by_splitter.alpha_ == pytest.approx(ft.RidgeCV(cv=3).fit(FRAME, "x0").alpha_)
+
+
+def test_a_word_late_in_a_frame_is_found_on_its_row():
+    words = ["1"] * (len(FRAME) - 1) + ["Bad"]
+    with pytest.raises(ValueError, match="row 100,003, column 'text'"):
+        ft.Ridge().fit(pl.from_pandas(FRAME).with_columns(text=pl.Series(words)), "x0")
