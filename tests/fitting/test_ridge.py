@@ -167,3 +167,10 @@ def test_bad_input(rng, alpha, weights, spoil, message):
     X[:, 0] += spoil
     with pytest.raises(ft.InputError, match=message):
         ft.Ridge(alpha).fit(X, y, weights)
+
+
+@pytest.mark.parametrize(("unit", "weight"), [(1e-170, 1.0), (1.0, 1e-300)])
+def test_numbers_whose_squares_vanish_are_refused(unit, weight):
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    with pytest.raises(ValueError, match="too small to square"):
+        ft.Ridge(alpha=0).fit(X * unit, X.sum(axis=1), np.full(50, weight))

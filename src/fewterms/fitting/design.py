@@ -19,6 +19,7 @@ from fewterms.summaries.survey import Survey, Surveyor
 from fewterms.summaries.table import Summary, Table
 
 MAX_COLUMNS = 10_000  # of a Gram matrix, which then takes 800 MB
+_LEAST_SQUARES = 1e-280
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ def surveyed(design: Design, surveyor: Surveyor) -> tuple[Design, Survey]:
     while True:
         survey = design.reduce("Reading", surveyor)
         inputs = design.selection.inputs
+        _refuse_underflow(survey.total, design)
         if not design.droppable:
             return design, survey
         missing = survey.missing[: len(inputs)]
@@ -146,6 +148,18 @@ def report(record: Record) -> Record:
     if notes := record.notes():
         warn(" ".join(notes))
     return record
+
+
+def _refuse_underflow(moments: Moments, design: Design) -> None:
+    """A column whose squares vanish would pass for a constant, and get no coefficient."""
+    squares = moments.matrix.diagonal()
+    if squares.min(initial=1.0) < _LEAST_SQUARES:
+        for i in np.flatnonzero((squares < _LEAST_SQUARES) & (moments.offset != 0)):
+            name = (design.selection.inputs + design.selection.targets)[i - len(squares)]
+            raise InputError(
+                f"Column {name!r} of {design.table.name}, or the weights, hold numbers too small "
+                "to square, below about 1e-140. Rescale them, or leave the column out."
+            )
 
 
 def _choose_inputs(
