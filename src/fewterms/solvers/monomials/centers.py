@@ -49,7 +49,7 @@ def rounded(fit: Fit) -> Fit:
         for center in _round_numbers(fit.frame.centers[variable], rows.std[variable]):
             shifted = _shifted(wide, variable, center, fit.terms)
             terms, score = fit.terms, shifted.score
-            if score < bar and not fit.marginal:
+            if score < bar and not fit.marginal and shifted.can_shrink:
                 terms, score = best_terms(Pool(shifted), len(terms))
             if score < bar and (best is None or len(terms) < len(best[1])):
                 best = center, terms

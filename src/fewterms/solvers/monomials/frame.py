@@ -97,11 +97,23 @@ class Fit:
         return self.rss <= self.frame.rows.floor
 
     @cached_property
+    def least_loss(self) -> float:
+        """The least that dropping a term adds to the residual sum of squares."""
+        return float(np.square(self.duals @ self.along).min(initial=np.inf))
+
+    @property
     def weakest(self) -> float:
         """The least that a term gains, as a multiple of what it must gain to be significant."""
         rows = self.frame.rows
-        loss = np.square(self.duals @ self.along).min(initial=np.inf)
-        return float(rows.n_rows * loss / (rows.costs[-1] * max(self.rss, rows.floor * 1e-6)))
+        noise = max(self.rss, rows.floor * 1e-6) / rows.n_rows
+        return float(self.least_loss / (rows.costs[-1] * noise))
+
+    @property
+    def can_shrink(self) -> bool:
+        """Whether dropping a term might improve the score."""
+        rows = self.frame.rows
+        cost = rows.cost(self.terms) - rows.costs[-1]
+        return rows.score(self.rss + self.least_loss, cost, len(self.terms) - 1) < self.score
 
     @property
     def marginal(self) -> bool:

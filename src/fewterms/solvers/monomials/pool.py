@@ -34,6 +34,7 @@ class Pool:
         self._floor = _RESOLVED * fit.rss
         self._costs = np.array([self._rows.costs[len(term)] for term in self._terms])
         self._inside = list(range(len(fit.terms)))
+        self._cost = self._rows.cost(fit.terms)
         self._barred = np.zeros(len(self._terms))  # infinite for the terms inside
         self._barred[self._inside] = inf
 
@@ -55,7 +56,7 @@ class Pool:
     @property
     def score(self) -> float:
         """Lower is better; see `Rows.score`."""
-        return self._rows.score(self.rss, self._costs[self._inside].sum(), self.size)
+        return self._rows.score(self.rss, self._cost, self.size)
 
     def add(self) -> bool:
         """Add the term that pays best, if a term, a residual and the rows for it are left."""
@@ -77,7 +78,7 @@ class Pool:
 
     def exchange(self) -> None:
         """Replace one term by another for as long as that pays."""
-        for _ in range(4 * self.size):
+        for _ in range(4 * self.size if self.size < len(self._terms) else 0):
             inside = np.array(self._inside)
             roots = np.sqrt(np.abs(self._diagonal[inside]))[:, None]
             shared, lost = self._matrix.T[inside, :-1] / roots, self._target[inside, None] / roots
@@ -115,6 +116,7 @@ class Pool:
         column[pivot] = -1 / head
         self._matrix[:, pivot] = self._matrix[pivot] = column
         self._barred[pivot] = 0.0 if leaving else inf
+        self._cost += (-1 if leaving else 1) * self._rows.costs[len(self._terms[pivot])]
         if leaving:
             self._inside.remove(int(pivot))
         else:
