@@ -10,9 +10,13 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def best_of(function, runs=4, patience=20.0):
-    """The shortest of some runs in seconds, and the last result. Slow calls get fewer runs."""
+    """The shortest of some runs in seconds, and the last result.
+
+    Slow calls get fewer runs, and quick ones as many as fill a tenth of a second.
+    """
+    time.sleep(0.15)  # a BLAS that has just worked keeps its threads spinning for a while
     times = []
-    while len(times) < runs and sum(times) < patience:
+    while (len(times) < runs and sum(times) < patience) or (runs > 1 and sum(times) < 0.1):
         started = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - started)
@@ -60,6 +64,14 @@ def seconds(value):
 
 def heading(title):
     print(f"\n### {title}\n\n| Work | fewterms | Peers | Target | Met |\n|---|---|---|---|---|")
+
+
+def table(title, corner, cells):
+    """A whole table, from a list of figures for each row and column."""
+    columns = list(next(iter(cells.values())))
+    print(f"\n### {title}\n\n| {corner} | {' | '.join(columns)} |\n|---{'|---' * len(columns)}|")
+    for name, figures in cells.items():
+        print(f"| {name} | {' | '.join(' / '.join(figures[column]) for column in columns)} |")
 
 
 def row(work, ours, peers, target, met):

@@ -1,17 +1,19 @@
-"""Ridge and polynomials through every interface, on shapes that the other benchmarks don't use."""
+"""The tabular fits through every interface, on shapes that the other benchmarks don't use."""
 
 import sqlite3
 import tempfile
 import warnings
+from collections import defaultdict
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import laws
 import numpy as np
 import pandas as pd
 import polars as pl
-from harness import best_of
-from sklearn import linear_model, pipeline, preprocessing
+from harness import best_of, table
+from sklearn import covariance, linear_model, pipeline, preprocessing
 
 import fewterms as ft
 
@@ -53,34 +55,53 @@ def interfaces(X, y, folder):
         yield name, (source, "y"), lambda load=load: ((table := load())[NAMES], table["y"])
 
 
-def ratios(given, load, runs):
-    omp = linear_model.OrthogonalMatchingPursuit(n_nonzero_coefs=5)
-    expanded = pipeline.make_pipeline(preprocessing.PolynomialFeatures(2), omp)
-    for ours, theirs in [(ft.Ridge(), linear_model.Ridge()), (ft.PolynomialRegressor(2), expanded)]:
-        fits = (lambda: theirs.fit(*load()), lambda: ours.fit(*given))  # noqa: B023
-        predictions = (lambda: theirs.predict(load()[0]), lambda: ours.predict(given[0]))  # noqa: B023
-        for calls in (fits, predictions):
-            slow, fast = (best_of(call, runs, patience=2)[0] for call in calls)
-            yield slow / fast
+def rivals():
+    """By column of the table: our estimator, scikit-learn's, and whether to time prediction."""
+    scaled = partial(pipeline.make_pipeline, preprocessing.StandardScaler())
+    omp = linear_model.OrthogonalMatchingPursuitCV(max_iter=12)
+    return {
+        "Ridge": (ft.Ridge(), linear_model.Ridge(), True),
+        "Polynomial": (
+            ft.PolynomialRegressor(2),
+            pipeline.make_pipeline(preprocessing.PolynomialFeatures(2), scaled(omp)),
+            True,
+        ),
+        "Lasso path": (ft.SparseGroupLassoCV(alphas=50), linear_model.LassoCV(alphas=50), False),
+        "Graph": (ft.GraphicalLasso(0.1), scaled(covariance.GraphicalLasso(0.1)), False),
+    }
+
+
+def ratio(theirs, ours):
+    slow, fast = (best_of(call, patience=2)[0] for call in (theirs, ours))
+    return slow / fast
+
+
+def ratios(given, load):
+    for name, (ours, theirs, predicts) in rivals().items():
+        fit = partial(ours.fit, *given)
+        if name == "Graph":
+            fit = partial(ours.fit, given[0], inputs=NAMES if isinstance(given[1], str) else None)
+        yield f"{name} fit", ratio(lambda: theirs.fit(*load()), fit)  # noqa: B023
+        if predicts:
+            predict = partial(ours.predict, given[0])
+            yield f"{name} predict", ratio(lambda: theirs.predict(load()[0]), predict)  # noqa: B023
+
+
+def problem(n_rows):
+    """Rows spread over a long record of a simulated plant."""
+    rng = np.random.default_rng(7)
+    X = laws.sensors(rng, "plant", max(n_rows, 70_000), len(NAMES))
+    y = laws.planted_law(rng, X, 2, 5)[1]
+    step = len(y) // n_rows
+    return X[::step].copy(), y[::step].copy()
 
 
 def main():
     warnings.simplefilter("ignore")
-    rng, found = np.random.default_rng(7), {}
+    found = defaultdict(lambda: defaultdict(list))
     for n_rows in SIZES:
-        X = laws.sensors(rng, "plant", max(n_rows, 70_000), len(NAMES))
-        y = laws.planted_law(rng, X, 2, 5)[1]
-        step = len(y) // n_rows
         with tempfile.TemporaryDirectory() as folder:
-            for name, given, load in interfaces(X[::step].copy(), y[::step].copy(), Path(folder)):
-                found.setdefault(name, []).append(
-                    list(ratios(given, load, 30 if n_rows < 1000 else 4))
-                )
-    print("\n### Every interface\n")
-    print("| Input | Ridge fit | Ridge predict | Polynomial fit | Polynomial predict |")
-    print("|---|---|---|---|---|")
-    for name, by_size in found.items():
-        cells = (
-            " / ".join(f"{ratio:.1f}" for ratio in column) for column in zip(*by_size, strict=True)
-        )
-        print(f"| {name} | {' | '.join(cells)} |")
+            for name, given, load in interfaces(*problem(n_rows), Path(folder)):
+                for column, value in ratios(given, load):
+                    found[name][column].append(f"{value:.1f}" if value < 10 else f"{value:.0f}")
+    table("Every interface", "Input", found)
