@@ -87,30 +87,34 @@ def search(
 def _first(start: Fit, settings: PolynomialSettings, hasty: bool = False) -> Fit:
     """The better of a search about zero and, where it might pay, one about the means."""
     rows, limit = start.frame.rows, settings.term_limit
-    zero = Frame(rows, np.zeros(rows.n_variables))
     offset = np.abs(rows.mean) > rows.std / 2
     offset[list(rows.on_off)] = False
-    about_means = Frame(rows, np.where(offset, rows.mean, 0.0))
+    means = np.where(offset, rows.mean, 0.0)
     if settings.center is True:
-        return _sized(about_means.fit(start.terms), limit, settings)
-    raw = _sized(
-        zero.fit(start.terms) if start.frame.centers.any() else start, limit, settings, hasty
-    )
-    far = offset & _far(rows)
+        return _sized(Frame(rows, means).fit(start.terms), limit, settings)
+    if start.frame.centers.any():
+        start = Frame(rows, np.zeros(rows.n_variables)).fit(start.terms)
+    raw = _sized(start, limit, settings, hasty)
     expanded = len(parents_of(raw.terms) & set(raw.terms)) > 1
-    if not (far.any() or (offset.any() and (expanded or raw.marginal))):
+    if not ((offset & _far(rows)).any() or (offset.any() and (expanded or raw.marginal))):
         return raw
-    centred = _sized(about_means.fit([]), limit, settings)
+    centred = _sized(Frame(rows, means).fit([]), limit, settings)
     if settings.center:
-        if not centred.marginal:  # a law about a round centre needs more terms about the mean
-            centred = min(centred, centers.rounded(centred), key=lambda fit: len(fit.terms))
-        if raw.marginal and _cancels(raw):  # it is no law, only a poor basis
-            return _sized(centers.zeroed(centred, limit, ~far), limit, settings)
-        centred = _sized(centers.zeroed(centred, limit, offset), limit, settings)
-        clearly = rows.costs[-1] if centred.frame.centers[variables_of(centred.terms)].any() else 0
-        return centred if centred.score + clearly < raw.score else raw
-    rival = _sized(zero.fit(centers.multiplied_out(centred)[:MAX_TERMS]), limit, settings)
+        return _raw_or_centred(raw, centred, offset, settings)
+    rival = _sized(raw.frame.fit(centers.multiplied_out(centred)[:MAX_TERMS]), limit, settings)
     return rival if rival.score < raw.score else raw
+
+
+def _raw_or_centred(raw: Fit, centred: Fit, offset: Bools, settings: PolynomialSettings) -> Fit:
+    """The raw fit, unless the centred one, with as few centres as it can, is clearly better."""
+    rows, limit = raw.frame.rows, settings.term_limit
+    if not centred.marginal:  # a law about a round centre needs more terms about the mean
+        centred = min(centred, centers.rounded(centred), key=lambda fit: len(fit.terms))
+    if raw.marginal and _cancels(raw):  # it is no law, only a poor basis
+        return _sized(centers.zeroed(centred, limit, ~(offset & _far(rows))), limit, settings)
+    centred = _sized(centers.zeroed(centred, limit, offset), limit, settings)
+    clearly = rows.costs[-1] if centred.frame.centers[variables_of(centred.terms)].any() else 0
+    return centred if centred.score + clearly < raw.score else raw
 
 
 def _sized(fit: Fit, limit: int, settings: PolynomialSettings, hasty: bool = False) -> Fit:
