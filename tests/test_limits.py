@@ -30,6 +30,11 @@ def hollow(name, size):
     return name
 
 
+def with_long_line(name):
+    Path(name).write_text("x,y\n" + "1,2\n3,5\n" * 1000 + "7" * 2**23)
+    return name
+
+
 def query(partitions):
     return ft.sql("sqlite:///plant.db", "SELECT * FROM t", "id", partitions)
 
@@ -44,6 +49,9 @@ REFUSALS = [
     ("limit of 10,000", lambda: fit(ft.Ridge(), 10**5, 10_001)),
     ("limit of 10,000", lambda: fit(ft.SparseGroupLassoCV(), 10**5, 10_001)),
     ("2 to 1,000", lambda: fit(ft.RidgeCV(cv=1001), 5000, 3)),
+    ("is 124 folds", lambda: fit(ft.RidgeCV(cv=1000), 10**5, 2000)),
+    ("limit of 10,000", lambda: fit(ft.RidgeCV(range(10**9)), 99, 3)),
+    ("4,194,304", lambda: ft.Ridge().fit(with_long_line("b.csv"), "y")),
     ("1 to 10,000", lambda: ft.Ridge().fit(query(10_001), "y")),
     ("4,194,304", lambda: ft.Ridge().fit(hollow("a.csv", 2**23), "y")),
     ("over 1 GB", lambda: ft.load(hollow("a.json", 2**30 + 1))),

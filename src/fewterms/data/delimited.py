@@ -68,9 +68,7 @@ class Delimited(Sheet):
     def _line(self, text: IO[str]) -> str:
         line = text.readline(MAX_LINE)
         if len(line) == MAX_LINE:
-            raise InputError(
-                f"{self.name} has a line of over {MAX_LINE:,} characters. Is it a table?"
-            )
+            raise _long_line(self.name)
         if "\0" in line:
             raise InputError(f"{self.name} is not a table of text. Save it as CSV (UTF-8) or xlsx.")
         return line
@@ -111,7 +109,7 @@ class Delimited(Sheet):
         with self._utf8() as (read, read_line):
             for _ in range(line - 1):
                 read_line(MAX_LINE)
-            chunks = _chunks(read, read_line, _CHUNK * min(1 + layout.width // 64, 16))
+            chunks = _chunks(read, read_line, _CHUNK * min(1 + layout.width // 64, 16), self.name)
             for chunk, at_end, n_lines, batch in thread_map(attempt, chunks):
                 checkpoint()
                 if batch is None:
@@ -174,11 +172,13 @@ class Delimited(Sheet):
         return Batch(values, [table[name].combine_chunks() for name in textual])
 
 
-def _chunks(read: Read, read_line: Read, size: int) -> Iterator[tuple[bytes, bool]]:
+def _chunks(read: Read, read_line: Read, size: int, source: str) -> Iterator[tuple[bytes, bool]]:
     """Whole records, and whether they are the last few."""
     held = b""
     while chunk := read(size):
         lines = [read_line(MAX_LINE)]
+        if len(lines[0]) >= MAX_LINE:
+            raise _long_line(source)
         odd = b'"' in chunk and (chunk.count(b'"') + lines[0].count(b'"')) % 2
         while odd and lines[-1] and len(lines) < _MOST_BREAKS:  # a line break inside quotes
             lines.append(read_line(MAX_LINE))
@@ -196,6 +196,10 @@ def _chunks(read: Read, read_line: Read, size: int) -> Iterator[tuple[bytes, boo
     if cut > 0:
         yield held[: cut + 1], False
     yield held[max(cut + 1, 0) :], True
+
+
+def _long_line(source: str) -> InputError:
+    return InputError(f"{source} has a line of over {MAX_LINE:,} characters. Is it a table?")
 
 
 def _may_hide_other_lines(chunk: bytes, values: Floats, header: list[str], separator: str) -> bool:

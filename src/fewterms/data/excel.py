@@ -22,10 +22,9 @@ class Worksheet(Sheet):
             names = book.sheet_names
             if self.options.sheet is not None:
                 names = [names[locate([self.options.sheet], names, self.name, "sheet")[0]]]
-            sheets = [book.get_sheet_by_name(name) for name in names]
-            tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[
-                :1
-            ]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+            tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]
+            tables = tables or sheets[:1]
             if len(tables) > 1:
                 raise InputError(
                     f"{self.name} has several sheets: {listed(sheet.name for sheet in tables)}. "

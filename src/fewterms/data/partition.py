@@ -52,6 +52,12 @@ class Batch:
     values: Floats
     labels: Sequence[Labels] = ()
 
+    def split(self, size: int) -> Iterator["Batch"]:
+        """The same rows, at most ``size`` at a time."""
+        for start in range(0, len(self.values), size):
+            rows = slice(start, start + size)
+            yield Batch(self.values[rows], [column[rows] for column in self.labels])
+
 
 class Partition(ABC):
     """Some consecutive rows of a source. It pickles small unless its rows are in memory."""
@@ -96,7 +102,9 @@ class Partition(ABC):
 
 def block_rows(n_columns: int) -> int:
     """Rows to work on at a time: enough to hide Python's overhead, few enough to stay in cache."""
-    return min(max(2**19 // max(n_columns, 1), 4096), 2**15)
+    n_columns = max(n_columns, 1)
+    # A wide block needs rows enough to outweigh its square summary, as far as 256 MB allows.
+    return min(max(2**19 // n_columns, min(4096, 2**25 // n_columns), 1), 2**15)
 
 
 def side_by_side(columns: Sequence[Any], n_rows: int) -> Floats:

@@ -10,7 +10,7 @@ from fewterms.arrays import Bools, Floats, Ints
 from fewterms.data.blocks import Block, Selection, refuse_infinity, stacked
 from fewterms.data.conditions import Condition
 from fewterms.data.history import History, lagged
-from fewterms.data.partition import Batch, Partition, side_by_side
+from fewterms.data.partition import Batch, Partition, block_rows, side_by_side
 from fewterms.errors import InputError
 
 
@@ -50,24 +50,20 @@ class Reader:
 
     def blocks(self, pieces: Sequence[Piece]) -> Iterator[Block]:
         """The rows of consecutive pieces that meet the conditions."""
-        selection = self.selection
-        columns = list(dict.fromkeys(selection.inputs)) if selection.lags else []
-        history = (
-            History(max(selection.lags), len(columns), selection.step) if selection.lags else None
-        )
+        selection, columns, history = self.selection, self.selection.inputs, None
+        if selection.lags:
+            columns = tuple(dict.fromkeys(selection.inputs))
+            sources = list(map(columns.index, selection.inputs))
+            history = History(max(selection.lags), len(columns), selection.step)
         for piece in pieces:
             source, joins = piece.partition.name, piece.partition.continues
             for batch, rows in self._batches(piece):
                 kept = self._kept(batch, piece, rows)
-                if history is None:
-                    block = self._block(batch, piece, rows, selection.inputs)
-                else:
-                    block = self._block(batch, piece, rows, columns)
+                block = self._block(batch, piece, rows, columns)
+                if history is not None:
                     past = block.X if kept is None else np.where(kept[:, None], block.X, np.nan)
                     padded, reach = history.advance(past, self.times(batch, source), joins, source)
-                    X = lagged(
-                        padded, reach, list(map(columns.index, selection.inputs)), selection.lags
-                    )
+                    X = lagged(padded, reach, sources, selection.lags)
                     block, joins = replace(block, X=X, history=reach), True
                 yield block if kept is None else block.rows(kept)
 
@@ -98,8 +94,11 @@ class Reader:
         return to_seconds(batch.labels[-1], source, self.selection.time)
 
     def _batches(self, piece: Piece) -> Iterator[tuple[Batch, slice]]:
-        start = 0
-        for batch in piece.partition.batches(self.numbers, self.labels):
+        start, batches = 0, piece.partition.batches(self.numbers, self.labels)
+        if self.selection.lags:  # which make a block much wider than its batch
+            size = block_rows(len(self.selection.inputs))
+            batches = (part for batch in batches for part in batch.split(size))
+        for batch in batches:
             if len(batch.values):
                 rows = slice(start, start := start + len(batch.values))
                 if piece.n_rows is not None and start > piece.n_rows:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewterms.arrays import EPSILON, Bools, Floats
+from fewterms.arrays import EPSILON, Bools, Floats, Ints
 from fewterms.data.blocks import Block, Selection
 from fewterms.data.memory import as_numbers
 from fewterms.data.names import listed, locate
@@ -19,6 +19,7 @@ from fewterms.summaries.survey import Survey, Surveyor
 from fewterms.summaries.table import Summary, Table
 
 MAX_COLUMNS = 10_000  # of a Gram matrix, which then takes 800 MB
+_MOST_PRODUCTS = 5 * MAX_COLUMNS**2  # over all folds
 _LEAST_SQUARES = 1e-280
 
 
@@ -110,11 +111,8 @@ def design_of(
 
 def surveyed(design: Design, surveyor: Surveyor) -> tuple[Design, Survey]:
     """Survey the rows, and set aside inputs that turn out mostly empty, or constant."""
-    if surveyor.with_inputs and len(design.selection.numbers) > MAX_COLUMNS:
-        raise InputError(
-            f"{len(design.selection.numbers):,} columns are more than the limit of {MAX_COLUMNS:,} "
-            "for a table with more rows than columns. Use fewer."
-        )
+    if surveyor.with_inputs:
+        _refuse_large(len(design.selection.numbers), surveyor.cuts)
     while True:
         survey = design.reduce("Reading", surveyor)
         inputs = design.selection.inputs
@@ -148,6 +146,20 @@ def report(record: Record) -> Record:
     if notes := record.notes():
         warn(" ".join(notes))
     return record
+
+
+def _refuse_large(n_columns: int, cuts: Ints | None) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,} for a fit that "
+            "needs the products of all pairs of them. Use fewer."
+        )
+    n_folds = 1 if cuts is None else len(cuts) + 1
+    if n_folds * n_columns**2 > _MOST_PRODUCTS:
+        raise InputError(
+            f"{n_folds:,} folds of {n_columns:,} columns take too much memory: the limit for so "
+            f"many columns is {_MOST_PRODUCTS // n_columns**2:,} folds. Use fewer of either."
+        )
 
 
 def _refuse_underflow(moments: Moments, design: Design) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from fewterms.errors import InputError
 from fewterms.fitting.least_squares import Problem
 from fewterms.summaries.moments import Moments
 from fewterms.threads import serial_blas
+
+MAX_ALPHAS = 10_000
 
 _N_ALPHAS = 40
 
@@ -30,6 +33,8 @@ class RidgeSettings:
     tolerance: float = 1e-4
 
     def __post_init__(self) -> None:
+        if length_hint(self.alphas) > MAX_ALPHAS:
+            raise InputError(f"There are more alphas than the limit of {MAX_ALPHAS:,}. Use fewer.")
         if self.alphas is not None and (np.ndim(self.alphas) != 1 or not len(self.alphas)):
             raise InputError(f"alphas must be a list of at least one number; got {self.alphas!r}.")
         for alpha in [self.alpha or 0.0] if self.alphas is None else self.alphas:
