@@ -4,7 +4,8 @@ import pytest
 from scipy.io import savemat
 
 import fewterms as ft
-from fewterms.models.runs import RunLayout, read_runs, run_notes
+from fewterms.models.run_reading import read_runs
+from fewterms.models.runs import RunLayout, run_notes
 
 GRID = np.linspace(0, 1, 9)
 

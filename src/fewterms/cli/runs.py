@@ -47,7 +47,8 @@ def runs_from(
 ) -> "Runs":
     """The runs and sensors that the options name."""
     from fewterms.cli.columns import column_list
-    from fewterms.models.runs import RunLayout, read_runs, variable_names
+    from fewterms.models.run_reading import read_runs, variable_names
+    from fewterms.models.runs import RunLayout
 
     source = work.source(data)
     layout = RunLayout(options.run, options.time, tuple(column_list(options.names, ())))

@@ -12,7 +12,8 @@ from fewterms.arrays import Floats
 from fewterms.errors import InputError
 from fewterms.estimators.base import client_for
 from fewterms.fitting.curves import fit_curves
-from fewterms.models.runs import RunLayout, read_runs
+from fewterms.models.run_reading import read_runs
+from fewterms.models.runs import RunLayout
 from fewterms.solvers.curves.settings import CurveSettings
 from fewterms.summaries.tasks import Runner
 

@@ -15,7 +15,8 @@ from fewterms.data.sources import is_source
 from fewterms.errors import InputError
 from fewterms.models.integrity import expect, expect_numbers
 from fewterms.models.record import Record
-from fewterms.models.runs import RunLayout, Runs, read_runs
+from fewterms.models.run_reading import read_runs
+from fewterms.models.runs import RunLayout, Runs
 from fewterms.summaries.tasks import Runner
 
 

@@ -13,7 +13,8 @@ from fewterms.errors import InputError
 from fewterms.models.integrity import expect_numbers
 from fewterms.models.network import Network, mean_log_likelihood
 from fewterms.models.record import Record
-from fewterms.models.runs import RunLayout, Runs, read_runs
+from fewterms.models.run_reading import read_runs
+from fewterms.models.runs import RunLayout, Runs
 from fewterms.summaries.tasks import Runner
 
 

@@ -12,7 +12,8 @@ from fewterms.data.resampling import stretched
 from fewterms.data.sources import is_source
 from fewterms.errors import InputError
 from fewterms.models.curves import CurveErrors, CurveModel
-from fewterms.models.runs import Runs, read_runs
+from fewterms.models.run_reading import read_runs
+from fewterms.models.runs import Runs
 from fewterms.output.plots import canvas
 from fewterms.output.plots.canvas import BLUE, GREY, INK, NARROW, ORANGE, literal, multiples
 from fewterms.output.plots.formulas import penalty_curve
