@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from graph_problems import draw, draw_matrices, duality_gap, kronecker_error, sparse_precision
+from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
@@ -183,3 +184,32 @@ def test_wind_stations_beat_independence_and_tomorrow_follows_today(public_data)
     assert {edge[:2] for edge in fits[0].col_edges_[:6]} == {
         (f"t{i}", f"t{i + 1}") for i in range(6)
     }
+
+
+def drifting(values, persistence):
+    return lfilter([1], [1, -persistence], values, axis=0)[len(values) // 2 :]
+
+
+@pytest.mark.parametrize("persistence", [0, 0.9])
+@pytest.mark.parametrize("n_rows", [20, 50, 200])
+@pytest.mark.parametrize("kind", ["none", "chain"])
+def test_few_or_drifting_rows_keep_few_false_links(rng, kind, n_rows, persistence):
+    truth = sparse_precision(30, rng, kind)
+    tables = [drifting(draw(truth, 2 * n_rows, rng), persistence) for _ in range(3)]
+    false = [(ft.GraphicalLasso().fit(X).precision_[truth == 0] != 0).sum() / 2 for X in tables]
+    assert np.mean(false) <= (1 if kind == "none" else 4)
+
+
+def test_a_shared_drift_does_not_hide_links_between_fast_signals(truth, rng):
+    X = draw(truth, 3000, rng) + drifting(rng.standard_normal((6000, 1)), 0.99)
+    assert (ft.GraphicalLasso().fit(X).precision_[truth != 0] != 0).all()
+
+
+def test_drifting_runs_of_unrelated_sensors_keep_few_links(rng):
+    fit = ft.KroneckerGraphicalLasso().fit(drifting(rng.standard_normal((120, 15, 20)), 0.9))
+    assert len(fit.row_edges_) + len(fit.col_edges_) <= 2
+
+
+def test_kronecker_warns_when_a_step_stops_short(Z):
+    with pytest.warns(ft.ConvergenceWarning, match="stopped short"):
+        ft.KroneckerGraphicalLasso(1e-7, refit=False, tol=1e-14).fit(Z[:, [0, 0, 1, 2]])

@@ -96,3 +96,11 @@ def test_a_tolerance_out_of_reach_warns(rng):
 def test_bad_input_is_named(S, alpha, words):
     with pytest.raises(ft.InputError, match=words):
         ft.graphical_lasso(S, alpha)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_gap_survives_rounding_in_the_inverse_with_smooth_signals_in_mixed_units(seed):
+    rng = np.random.default_rng(seed)
+    units = 10 ** rng.uniform(-2.5, 2.5, 40)
+    S = smooth_correlations(40, 40, rng, 0.1, 0) * np.outer(units, units)
+    assert duality_gap(S, ft.graphical_lasso(S, 0.01).precision, 0.01) <= 1e-6

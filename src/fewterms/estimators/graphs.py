@@ -15,7 +15,22 @@ from fewterms.models.graph import GraphModel
 from fewterms.models.kronecker import as_samples
 
 
-class GraphicalLasso(TableEstimator):
+class _GraphEstimator(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        alpha: float | None = None,
+        *,
+        refit: bool | None = None,
+        assume_centered: bool = False,
+        tol: float = 1e-6,
+    ) -> None:
+        self.alpha = alpha
+        self.refit = refit
+        self.assume_centered = assume_centered
+        self.tol = tol
+
+
+class GraphicalLasso(_GraphEstimator, TableEstimator):
     """Which columns are directly linked: a sparse inverse covariance, from any source.
 
     Minimises ``-logdet(P) + tr(S P) + alpha * sum(|P_ij|, i != j)`` for the correlations S, so
@@ -28,7 +43,7 @@ class GraphicalLasso(TableEstimator):
         held-out stretches of rows.
     refit
         Estimate the selected edges again without the penalty. By default, only where ``alpha`` is
-        chosen and the held-out rows favour it.
+        chosen, and then unless held-out rows clearly favour the lasso's denser graph.
     assume_centered
         Take the mean to be zero.
     tol
@@ -50,24 +65,11 @@ class GraphicalLasso(TableEstimator):
 
     model_: GraphModel
 
-    def __init__(
-        self,
-        alpha: float | None = None,
-        *,
-        refit: bool | None = None,
-        assume_centered: bool = False,
-        tol: float = 1e-6,
-    ) -> None:
-        self.alpha = alpha
-        self.refit = refit
-        self.assume_centered = assume_centered
-        self.tol = tol
-
     def fit(
         self, X: Any, y: Any = None, *, inputs: Sequence[str] | None = None, client: Any = None
     ) -> Self:
         """Fit to an array or any source. ``y`` is ignored."""
-        settings = GraphSettings(self.alpha, self.refit, self.assume_centered, self.tol)
+        settings = GraphSettings(**self.get_params())
         self.model_ = model = fit_graph(self._design(X, None, None, inputs, client), settings)
         self.precision_, self.covariance_ = model.precision, model.covariance
         self.location_, self.alpha_, self.dual_gap_ = model.mean, model.alpha, model.gap
@@ -86,7 +88,7 @@ class GraphicalLasso(TableEstimator):
         return self.model_.log_likelihood(distances)
 
 
-class KroneckerGraphicalLasso(BaseEstimator):  # type: ignore[misc]
+class KroneckerGraphicalLasso(_GraphEstimator):
     """Links among the rows and among the columns of matrices, such as runs of sensors by time.
 
     The precision of a sample flattened by rows is ``kron(row_precision_, col_precision_)``. It is
@@ -124,10 +126,7 @@ class KroneckerGraphicalLasso(BaseEstimator):  # type: ignore[misc]
         assume_centered: bool = False,
         tol: float = 1e-6,
     ) -> None:
-        self.alpha = alpha
-        self.refit = refit
-        self.assume_centered = assume_centered
-        self.tol = tol
+        super().__init__(alpha, refit=refit, assume_centered=assume_centered, tol=tol)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -137,7 +136,7 @@ class KroneckerGraphicalLasso(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, Z: Any, y: Any = None) -> Self:
         """Fit to ``(samples, rows, cols)``, or to a dict from row name to ``(samples, cols)``."""
-        settings = KroneckerSettings(self.alpha, self.refit, self.assume_centered, self.tol)
+        settings = KroneckerSettings(**self.get_params())
         names = list(map(str, Z)) if isinstance(Z, Mapping) else None
         self.model_ = model = fit_kronecker(as_samples(Z), settings, names)
         self.row_precision_, self.col_precision_ = model.row_precision, model.col_precision

@@ -11,11 +11,12 @@ from fewterms.data.memory import as_numbers
 from fewterms.data.names import listed
 from fewterms.errors import ConvergenceWarning, InputError, warn
 from fewterms.fitting.design import Design, constant, report, surveyed
-from fewterms.fitting.graph_choice import N_STRETCHES, choose_penalty
+from fewterms.fitting.graph_choice import N_STRETCHES, choose_penalty, inflation_of
 from fewterms.models.graph import GraphModel
 from fewterms.models.network import MAX_VARIABLES, Network
 from fewterms.solvers.graphical_lasso import covariances, selection
 from fewterms.solvers.graphical_lasso.certificate import GraphFit
+from fewterms.solvers.graphical_lasso.persistence import Lags
 from fewterms.solvers.graphical_lasso.problem import Problem
 from fewterms.solvers.graphical_lasso.solve import correlations, refit, solve, unpenalised
 from fewterms.summaries.survey import Surveyor, stretch_ends
@@ -64,11 +65,12 @@ def graphical_lasso(S: Any, alpha: float, tol: float = 1e-6) -> GraphFit:
 
 def fit_graph(design: Design, settings: GraphSettings) -> GraphModel:
     """The graph of a source's correlations, in one pass even if alpha is to be chosen."""
-    cuts, centred, tol = None, not settings.assume_centered, settings.tol
+    surveyor, centred, tol = Surveyor(), not settings.assume_centered, settings.tol
     if settings.alpha is None:
         design = design.prepared()
-        cuts = stretch_ends(design.table.n_rows, N_STRETCHES)
-    design, survey = surveyed(design, Surveyor(cuts))
+        lags = Lags(design.table.n_rows)
+        surveyor = Surveyor(stretch_ends(lags.n_rows, N_STRETCHES), lags.positions)
+    design, survey = surveyed(design, surveyor)
     record, total, names = report(design.record(survey)), survey.total, design.selection.inputs
     _require_rows(total.n_rows, len(names), settings)
     still = constant(total) & (centred or total.mean == 0)
@@ -80,15 +82,15 @@ def fit_graph(design: Design, settings: GraphSettings) -> GraphModel:
     S, scales = correlations(total.products(centred) / total.weight)
     alpha, refits = settings.alpha, bool(settings.refit)
     if alpha is None:
-        alpha, refits = choose_penalty(S, total, survey.folds, centred, settings.refit)
+        inflation = inflation_of(S, scales, survey, lags)
+        alpha, refits = choose_penalty(S, survey, inflation, centred, settings.refit)
     fit, refits = _fit(S, np.full(len(S), np.sqrt(float(alpha))), tol), refits and alpha > 0
     if refits:
         graph = selection.edges_of(fit.precision)
         if settings.alpha is None:
-            graph = selection.pruned(S, total.n_rows, selection.candidates(fit.precision), True)[0]
-        again = refit(S, graph, tol, fit)
-        refits = bool(settings.refit) or again.gap <= tol
-        fit = again if refits else fit
+            graph = selection.candidates(fit.precision)
+            graph = selection.pruned(S, total.n_rows, graph, inflation, strict=True)[0]
+        fit = refit(S, graph, tol, fit)
     network = Network.of(names, _certain(fit, tol).rescaled(scales).precision)
     mean = total.mean if centred else np.zeros(len(S))
     return GraphModel(network, mean, float(alpha), refits, fit.gap, record)

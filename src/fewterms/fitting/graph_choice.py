@@ -1,6 +1,6 @@
 """Choose a graph's penalty, and whether to refit, by the likelihood of held-out rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +9,20 @@ from fewterms.arrays import Floats
 from fewterms.fitting.folds import stretch_splits
 from fewterms.solvers.graphical_lasso import selection
 from fewterms.solvers.graphical_lasso.certificate import GraphFit
+from fewterms.solvers.graphical_lasso.dense import inverse
+from fewterms.solvers.graphical_lasso.persistence import Lags
 from fewterms.solvers.graphical_lasso.problem import Problem
-from fewterms.solvers.graphical_lasso.selection import ROUGH_SWEEPS, ROUGH_TOL
+from fewterms.solvers.graphical_lasso.selection import ROUGH_TOL
 from fewterms.solvers.graphical_lasso.solve import correlations, refit
 from fewterms.summaries.moments import Moments
+from fewterms.summaries.survey import Survey
 from fewterms.threads import thread_map
 
 N_STRETCHES = 5
 # In deviance. The likelihood alone takes hundreds of false edges for a slight gain.
 _EDGE_PRICE = 0.5
+_UNTESTED_PRICE = 2.0  # besides, for each edge that the lasso keeps beyond those that pass the test
+_TWINS = 0.9  # a correlation
 _PATIENCE = 2  # penalties in a row that are worse than the best
 
 
@@ -31,23 +36,45 @@ class _Trial:
     losses: Floats
 
 
+def inflation_of(S: Floats, scales: Floats, survey: Survey, lags: Lags) -> Floats:
+    """Each pair's inflation, from what the other sensors leave unexplained of the two.
+
+    A slow factor that all sensors share is no part of that. The regressions are ridged by as much
+    as the independent rows are few, or they would explain every drift by chance. A sensor with a
+    near twin is regressed on that alone.
+    """
+    rows = survey.sample.usable()
+    X = (rows.X - survey.total.mean) / scales
+    inflation = lags.inflation(rows.positions, X[..., None])
+    ridges = len(S) * inflation.diagonal() / survey.total.n_rows
+    if inflation.max() == 1 or (precision := inverse(S + np.diag(ridges))) is None:
+        return inflation
+    partners = abs(S - np.eye(len(S))).argmax(axis=1)
+    likeness = S[np.arange(len(S)), partners]
+    residuals = np.where(abs(likeness) > _TWINS, X - likeness * X[:, partners], X @ precision)
+    return lags.inflation(rows.positions, residuals[..., None])
+
+
 def choose_penalty(
-    S: Floats, total: Moments, folds: Mapping[int, Moments], centred: bool, refits: bool | None
+    S: Floats, survey: Survey, inflation: Floats, centred: bool, refits: bool | None
 ) -> tuple[float, bool]:
     """The sparsest setting within a standard error of the best. ``refits=None`` tries both."""
+    total = survey.total
     alphas = selection.penalties(S, total.n_rows)
     kinds = (False, True) if refits is None else (refits,)
     paths = [
-        _losses(train, test, total, centred, alphas, kinds)
-        for _, train, test in stretch_splits(folds)
+        _losses(train, test, total, inflation, centred, alphas, kinds)
+        for _, train, test in stretch_splits(survey.folds)
     ]
     if not paths:  # the complete rows all lie in one stretch
-        return selection.choose(S, total.n_rows, bool(refits)).alpha, bool(refits)
+        return selection.choose(S, total.n_rows, kinds[-1], inflation).alpha, kinds[-1]
     trials: list[_Trial] = []
     least, misses = np.inf, 0
     for alpha in alphas:
-        counts, losses = np.array(list(thread_map(next, paths))).transpose(2, 1, 0)
-        losses += _EDGE_PRICE * counts / total.n_rows
+        counts, charges, losses = np.array(list(thread_map(next, paths))).transpose(2, 1, 0)
+        losses += _EDGE_PRICE * charges / total.n_rows
+        if refits is None:
+            losses[0] += _UNTESTED_PRICE * (charges[0] - charges[1]).clip(0) / total.n_rows
         trials += map(_Trial, [alpha] * len(kinds), kinds, counts.mean(axis=1), losses)
         loss = losses.mean(axis=1).min()
         # Above the noise, a worse loss only means that the next edges are weaker.
@@ -72,11 +99,12 @@ def _losses(
     train: Moments,
     test: Moments,
     total: Moments,
+    inflation: Floats,
     centred: bool,
     alphas: list[float],
     kinds: tuple[bool, ...],
-) -> Iterator[list[tuple[int, float]]]:
-    """For each penalty and each kind of fit: the number of edges, and the held-out loss.
+) -> Iterator[list[tuple[int, float, float]]]:
+    """For each penalty and each kind of fit: the edges, their inflations, and the held-out loss.
 
     Means and scales come from all rows, so that a sensor which is still in some stretches and
     moves in another doesn't decide the graph.
@@ -88,14 +116,14 @@ def _losses(
     held_out = test.matrix / test.weight + np.outer(shift, shift)
     judge = Problem.penalised(held_out / np.outer(variances**0.5, variances**0.5), 0.0)
 
-    def judged(fit: GraphFit, refits: bool) -> tuple[int, float]:
+    def judged(fit: GraphFit, refits: bool) -> tuple[int, float, float]:
         graph = (selection.candidates if refits else selection.edges_of)(fit.precision)
         if refits:
             if not selection.testable(graph, train.n_rows):
-                return 0, np.inf
-            graph = selection.pruned(S, train.n_rows, graph, strict=True)[0]
-            fit = refit(S, graph, ROUGH_TOL, fit, ROUGH_SWEEPS)
-        return int(graph.sum()) // 2, judge.objective(fit.precision)
+                return 0, 0.0, np.inf
+            graph = selection.pruned(S, train.n_rows, graph, inflation, strict=True)[0]
+            fit = refit(S, graph, ROUGH_TOL, fit)
+        return int(graph.sum()) // 2, inflation[graph].sum() / 2, judge.objective(fit.precision)
 
     for fit in selection.path(S, alphas):
         yield [judged(fit, refits) for refits in kinds]

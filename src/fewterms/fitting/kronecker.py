@@ -8,9 +8,10 @@ from math import gcd
 import numpy as np
 
 from fewterms.arrays import EPSILON, Floats
-from fewterms.checks import check_choice, check_number
+from fewterms.checks import check_choice
 from fewterms.data.names import listed
 from fewterms.errors import ConvergenceWarning, InputError, warn
+from fewterms.fitting.graph import GraphSettings
 from fewterms.models.kronecker import KroneckerModel
 from fewterms.models.network import MAX_VARIABLES, Network
 from fewterms.models.record import Record
@@ -23,20 +24,14 @@ _SIDES = ("rows", "columns")
 
 
 @dataclass(frozen=True)
-class KroneckerSettings:
+class KroneckerSettings(GraphSettings):
     """See `KroneckerGraphicalLasso`."""
 
-    alpha: float | None = None
     refit: bool = True
-    assume_centered: bool = False
-    tol: float = 1e-6
 
     def __post_init__(self) -> None:
-        if self.alpha is not None:
-            check_number("alpha", self.alpha, 0)
         check_choice("refit", self.refit, (True, False))
-        check_choice("assume_centered", self.assume_centered, (True, False))
-        check_number("tol", self.tol, 0, ends=False)
+        super().__post_init__()
 
 
 def fit_kronecker(
@@ -70,8 +65,8 @@ def fit_kronecker(
         ) from None
     if not factors.converged:
         warn(
-            f"The factors were still improving after {flip_flop.MAX_ROUNDS} rounds. "
-            "Use more samples, or a larger alpha.",
+            f"The factors stopped short of tol={settings.tol:g}: the samples are nearly singular. "
+            "Use more samples, or a larger alpha or tol.",
             ConvergenceWarning,
         )
     A, B = (fit.rescaled(scale).precision for fit, scale in zip(factors.sides, scales, strict=True))

@@ -73,10 +73,12 @@ class Network:
     @cached_property
     def covariance(self) -> Floats:
         """The inverse of `precision`."""
-        scales = np.outer(self.diagonal**-0.5, self.diagonal**-0.5)
-        inverse = np.linalg.inv(self.precision * scales) * scales
-        symmetric: Floats = (inverse + inverse.T) / 2
-        return symmetric
+        from fewterms.solvers.graphical_lasso.dense import inverse
+
+        covariance = inverse(self.precision)
+        if covariance is None:
+            raise InputError("The precision is singular to rounding. Fit with a larger alpha.")
+        return covariance
 
     @property
     def log_determinant(self) -> float:

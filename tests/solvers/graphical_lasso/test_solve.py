@@ -55,7 +55,8 @@ def test_a_refit_matches_the_correlations_on_its_graph(rng, noise):
 def test_pruning_keeps_one_of_two_edges_that_stand_in_for_each_other(rng):
     x, other = rng.standard_normal((2, 300))
     X = [x + rng.standard_normal(300), x, x + 1e-2 * rng.standard_normal(300), other]
-    graph, _ = selection.pruned(correlations(np.cov(X))[0], 299, ~np.eye(4, dtype=bool))
+    S = correlations(np.cov(X))[0]
+    graph, _ = selection.pruned(S, 299, ~np.eye(4, dtype=bool), np.ones((4, 4)))
     assert graph[0].sum() == 1
     assert graph[1, 2]
     assert not graph[3].any()
@@ -68,3 +69,25 @@ def test_candidates_thin_a_dense_graph_but_keep_a_hub(rng):
     assert (graph == graph.T).all()
     assert graph[0, 1:].all()
     assert graph[1:].sum(axis=1).max() < 80
+
+
+def test_a_large_refit_of_shuffled_smooth_signals_matches_its_closed_form(rng):
+    size, width = 400, 7  # 3,172 unknowns
+    S = correlations(smooth_correlations(size, 600, rng, 0.01, noise=0.01))[0]
+    expected = np.zeros_like(S)
+    for start in range(size - width):
+        clique, shared = slice(start, start + width + 1), slice(start, start + width)
+        expected[clique, clique] += np.linalg.inv(S[clique, clique])
+        expected[shared, shared] -= np.linalg.inv(S[shared, shared]) * (start > 0)
+    shuffled = np.ix_(*2 * [rng.permutation(size)])
+    S, expected = S[shuffled], expected[shuffled]
+    fit, likelihood = refit(S, selection.edges_of(expected), 1e-6), Problem.penalised(S, 0.0)
+    assert fit.gap <= 1e-6
+    assert likelihood.objective(fit.precision) - likelihood.objective(expected) <= 1e-6 * size
+
+
+def test_crowded_columns_reach_the_optimum(rng):
+    S = correlations(sparse_correlations(230, 600, rng))[0]
+    precision = solve(Problem.penalised(S, 0.002), 1e-6).precision
+    assert (precision != 0).sum(axis=0).max() > 201
+    assert duality_gap(S, precision, 0.002) <= 1e-6

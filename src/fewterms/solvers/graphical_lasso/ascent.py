@@ -7,11 +7,13 @@ depend on how W was found.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.solvers.graphical_lasso.certificate import GraphFit, certified
+from fewterms.solvers.graphical_lasso.interruptible import interruptible
 from fewterms.solvers.graphical_lasso.problem import Problem
 from fewterms.solvers.graphical_lasso.sweeps import CHANGE, FAILED, Regressions, assemble, sweep
 
@@ -22,6 +24,7 @@ _RELAXATION = 1.5
 _DEPTH = 7
 _HISTORY_VALUES = 2**25  # 256 MB for each of the two histories
 _ROUNDING = 1e-15
+_CROWD = 200  # neighbours, from which one column can take too long for Ctrl-C
 
 
 class _Extrapolation:
@@ -87,7 +90,7 @@ class _Ascent:
             self.extrapolation.after(point)
         self.rate = change / self.change if self.n_sweeps > 1 and self.change < 1 else 0.0
         self.change = max(change, _ROUNDING)
-        drift = float(abs(variances / self.found.variances - 1).mean())
+        drift = float(abs(variances / self.found.variances - 1).sum()) / len(variances)
         self.drifts = (self.drifts[1], max(drift, _ROUNDING))
 
     def likely_gap(self) -> float:
@@ -99,7 +102,7 @@ class _Ascent:
 
     def precision(self) -> Floats:
         """From regressions on the latest W, which is a sweep ahead of those that made it."""
-        precision = np.zeros_like(self.problem.S)
+        precision = np.zeros(self.problem.S.shape)
         if np.isfinite(self._sweep(False, min(self.change, 0.1) / 10, 1.0)):
             assemble(self.found, precision)
         return precision
@@ -118,10 +121,13 @@ class _Ascent:
         problem, tally, column = self.problem, np.zeros(3), 0
         accuracy, slack = max(looseness * 1e-2, _ROUNDING), looseness / 10
         while column < len(problem.S):
-            column = sweep(
-                problem.S, self.padded, problem.weights, self.found, column, problem.graph is None,
+            crowded = self.found.counts[column] > _CROWD
+            call = partial(
+                sweep, problem.S, self.padded, problem.weights, self.found, column,
+                len(problem.S) if crowded else _CROWD, problem.graph is None,
                 moves, accuracy, slack, relaxation, self.space, self.order, tally,
             )  # fmt: skip
+            column = interruptible(call, long=crowded)
         return np.inf if tally[FAILED] else float(np.sqrt(tally[CHANGE] / column))
 
     def _recover(self) -> None:

@@ -11,13 +11,11 @@ whether the gap is small enough, it saves factoring W.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fewterms.arrays import Floats
 from fewterms.solvers.compiled import kernel
-from fewterms.solvers.graphical_lasso.problem import Problem, cholesky
-
-_TILE = 32
+from fewterms.solvers.graphical_lasso.dense import inverse
+from fewterms.solvers.graphical_lasso.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -38,15 +36,6 @@ class GraphFit:
         return GraphFit(precision, covariance, self.gap, self.n_sweeps)
 
 
-def inverse(matrix: Floats) -> Floats | None:
-    """Of a symmetric matrix; None unless it is positive definite."""
-    if (factor := cholesky(matrix)) is None:
-        return None
-    inverted: Floats = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
-    _mirror(inverted)
-    return inverted
-
-
 def certified(problem: Problem, precision: Floats, tol: float) -> GraphFit | None:
     """The fit, with a gap sharp enough to compare with ``tol``. None unless positive definite."""
     if (covariance := inverse(precision)) is None:
@@ -58,15 +47,6 @@ def certified(problem: Problem, precision: Floats, tol: float) -> GraphFit | Non
         if reach < 0.5 and not least <= tol < most:
             return GraphFit(precision, covariance, max(most, 0.0))
     return GraphFit(precision, covariance, problem.gap(precision, problem.clipped(covariance)))
-
-
-@kernel
-def _mirror(matrix: Floats) -> None:
-    """Copy the upper triangle to the lower."""
-    for start in range(0, len(matrix), _TILE):
-        for j in range(start, len(matrix)):
-            for i in range(start, min(start + _TILE, j)):
-                matrix[j, i] = matrix[i, j]
 
 
 @kernel

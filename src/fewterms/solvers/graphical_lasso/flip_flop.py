@@ -16,13 +16,14 @@ import numpy as np
 
 from fewterms.arrays import Bools, Floats
 from fewterms.solvers.graphical_lasso.certificate import GraphFit
-from fewterms.solvers.graphical_lasso.problem import Problem, log_determinant
-from fewterms.solvers.graphical_lasso.selection import ROUGH_SWEEPS, ROUGH_TOL, Choice, choose
+from fewterms.solvers.graphical_lasso.dense import log_determinant
+from fewterms.solvers.graphical_lasso.persistence import Lags
+from fewterms.solvers.graphical_lasso.problem import Problem
+from fewterms.solvers.graphical_lasso.selection import ROUGH_TOL, Choice, choose
 from fewterms.solvers.graphical_lasso.solve import correlations, refit, solve, unpenalised
 
 MAX_ROUNDS = 200
 _CHOOSING_ROUNDS = 2
-_REFIT_SWEEPS = 100  # a round; the next one goes on from there
 _BATCH_VALUES = 2**22
 
 
@@ -48,6 +49,13 @@ class Samples:
     def rate(self, side: int) -> float:
         """A side's penalty at ``alpha = 1``."""
         return float(np.sqrt(np.log(max(*self.Z.shape[1:], self.n, 2)) / self.count(side)))
+
+    def inflation(self, side: int, sides: list[GraphFit]) -> Floats:
+        """Of each pair on one side, by the drift of what both factors leave unexplained."""
+        lags = Lags(len(self.Z))
+        positions = lags.positions
+        residuals = sides[0].precision @ self.Z[positions] @ sides[1].precision
+        return lags.inflation(positions, np.moveaxis(residuals, 1 + side, 1))
 
     def covariance(self, side: int, other: Floats) -> Floats:
         """Of one side, whitened by the other side's precision."""
@@ -99,7 +107,7 @@ def refitted(samples: Samples, graphs: list[Bools], tol: float, start: Factors) 
     """Maximise the likelihood with each factor zero off its graph, as those of ``start`` are."""
 
     def step(side: int, S: Floats, weights: Floats, tol: float, near: GraphFit | None) -> GraphFit:
-        return refit(S, graphs[side], tol, near, _REFIT_SWEEPS)
+        return refit(S, graphs[side], tol, near)
 
     return _alternate(samples, 0.0, step, tol, start)
 
@@ -112,8 +120,10 @@ def chosen(samples: Samples, prune: bool) -> tuple[float, list[Bools], Factors]:
     sides, choices = _identities(samples), dict[int, Choice]()
     for side in _order(samples) * _CHOOSING_ROUNDS:
         S, scales = correlations(samples.covariance(side, sides[1 - side].precision))
-        choices[side] = choice = choose(S, samples.count(side), prune)
-        fit = refit(S, choice.graph, ROUGH_TOL, choice.fit, ROUGH_SWEEPS) if prune else choice.fit
+        choices[side] = choice = choose(
+            S, samples.count(side), prune, samples.inflation(side, sides)
+        )
+        fit = refit(S, choice.graph, ROUGH_TOL, choice.fit) if prune else choice.fit
         sides[side] = fit.rescaled(scales)
     alpha = np.sqrt(np.prod([choices[side].alpha / samples.rate(side) for side in (0, 1)]))
     return float(alpha), [choices[0].graph, choices[1].graph], Factors((sides[0], sides[1]))
@@ -125,6 +135,7 @@ def _alternate(
     """Take steps on each side in turn, until a round gains less than ``tol``."""
     sides = _identities(samples) if start is None else list(start.sides)
     objectives: list[float] = []
+    gaps = [0.0, 0.0]
     for n_rounds in range(MAX_ROUNDS):
         for side in _order(samples):
             other = sides[1 - side].precision
@@ -143,8 +154,10 @@ def _alternate(
                 sides[side] = new.rescaled(scales)
             own = (min(values) + 2 * np.log(scales).sum()) / len(S)
             objectives.append(float(own - log_determinant(other) / len(other)))
+            gaps[side] = new.gap
         if n_rounds and objectives[-3] - objectives[-1] <= tol / 100:
-            return Factors((sides[0], sides[1]), tuple(objectives))
+            # A step that is stuck gains nothing either.
+            return Factors((sides[0], sides[1]), tuple(objectives), converged=max(gaps) <= tol)
     return Factors((sides[0], sides[1]), tuple(objectives), converged=False)
 
 

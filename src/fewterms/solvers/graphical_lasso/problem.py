@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fewterms.arrays import Bools, Floats, Ints
 from fewterms.solvers.compiled import kernel
+from fewterms.solvers.graphical_lasso.dense import log_determinant
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Problem:
         strengths = self.S if self.graph is None else self.graph.astype(np.float64)
         order, ends = np.arange(len(self.S)), np.zeros(len(self.S), dtype=np.intp)
         count = _connect(strengths, self.weights, order, ends)
+        if count == 1:
+            return [np.arange(len(order))]
         return [np.sort(members) for members in np.split(order, ends[: count - 1])]
 
     def clipped(self, W: Floats) -> Floats:
@@ -81,18 +83,6 @@ class Problem:
     def gap(self, precision: Floats, W: Floats) -> float:
         """The duality gap over p, against a W within the bounds."""
         return max((self.objective(precision) - log_determinant(W)) / len(W) - 1, 0.0)
-
-
-def cholesky(matrix: Floats, overwrite: bool = False) -> Floats | None:
-    """The factor of a symmetric matrix, in LAPACK's lower triangle; None if there is none."""
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=overwrite)
-    return None if failed or not np.isfinite(factor.trace()) else factor
-
-
-def log_determinant(matrix: Floats) -> float:
-    """Of a symmetric matrix; minus infinity unless it is positive definite."""
-    factor = cholesky(matrix)
-    return -np.inf if factor is None else 2 * float(np.log(factor.diagonal()).sum())
 
 
 @kernel

@@ -5,6 +5,7 @@ then tested without the penalty, in the regressions of its two ends on their nei
 E edges among M pairs must pay ``2 E + 2 log(M choose E)`` in deviance: Akaike's price for each
 value, and the price of saying which pairs they are. So an edge needs less evidence where there are
 many. Last, the weakest edges go if there are no more of them than noise would give.
+Where samples are not independent, each pair's evidence is divided by its ``inflation``.
 """
 
 from collections.abc import Iterator
@@ -17,12 +18,14 @@ from fewterms.arrays import Bools, Floats, Ints
 from fewterms.solvers.graphical_lasso.certificate import GraphFit
 from fewterms.solvers.graphical_lasso.problem import Problem
 from fewterms.solvers.graphical_lasso.solve import RIDGE, solve
+from fewterms.threads import checkpoint
 
 ROUGH_TOL = 1e-3  # enough to compare graphs
-ROUGH_SWEEPS = 50
+_ROUGH_SWEEPS = 50
 _STEP = 0.65
 _LEAST_ALPHA = 1e-3
 _FEW = 64
+_LEAST_FREEDOM = 3  # even two random walks correlate no more than so many samples do
 _LEAST_TESTED, _TEST_WORK = 24, 1e7  # neighbours of a node; their cubes, summed over the nodes
 _INFLATED = 10  # the variance inflation factor from which a neighbour counts as collinear
 _BATCH_VALUES = 2**22
@@ -49,10 +52,10 @@ def path(S: Floats, alphas: list[float]) -> Iterator[GraphFit]:
     """Rough fits, each started from the one before."""
     fit = None
     for alpha in alphas:
-        yield (fit := solve(Problem.penalised(S, alpha), ROUGH_TOL, fit, ROUGH_SWEEPS))
+        yield (fit := solve(Problem.penalised(S, alpha), ROUGH_TOL, fit, _ROUGH_SWEEPS))
 
 
-def choose(S: Floats, n: float, prune: bool) -> Choice:
+def choose(S: Floats, n: float, prune: bool, inflation: Floats) -> Choice:
     """The best graph on the path: to refit with ``prune``, or else as the lasso estimates it."""
     alphas, best, misses = penalties(S, n), None, 0
     for alpha, fit in zip(alphas, path(S, alphas), strict=True):
@@ -60,9 +63,9 @@ def choose(S: Floats, n: float, prune: bool) -> Choice:
         if best is not None and not testable(graph, n):
             break
         if prune:
-            graph, cost = _priced(S, n, graph)
+            graph, cost = _priced(S, n, graph, inflation)
         else:
-            cost = n * Problem.penalised(S, 0.0).objective(fit.precision) + graph.sum()
+            cost = n * Problem.penalised(S, 0.0).objective(fit.precision) + inflation[graph].sum()
         if best is None or cost < best.cost - 1e-6:
             best, misses = Choice(alpha, fit, graph, cost), 0
         elif alpha * np.sqrt(n) < 3:
@@ -75,9 +78,9 @@ def choose(S: Floats, n: float, prune: bool) -> Choice:
     graph = best.graph
     # Among nearly collinear variables the lasso misses edges, so try all pairs if they are few.
     if len(S) <= _FEW and n > 3 * len(S):
-        whole, cost = _priced(S, n, ~np.eye(len(S), dtype=bool))
+        whole, cost = _priced(S, n, ~np.eye(len(S), dtype=bool), inflation)
         graph = whole if cost < best.cost else graph
-    return replace(best, graph=pruned(S, n, graph, strict=True)[0])
+    return replace(best, graph=pruned(S, n, graph, inflation, strict=True)[0])
 
 
 def edges_of(precision: Floats) -> Bools:
@@ -104,7 +107,9 @@ def testable(graph: Bools, n: float) -> bool:
     return bool(graph.sum(axis=1).max() <= 0.7 * n - 1)
 
 
-def pruned(S: Floats, n: float, graph: Bools, strict: bool = False) -> tuple[Bools, float]:
+def pruned(
+    S: Floats, n: float, graph: Bools, inflation: Floats, strict: bool = False
+) -> tuple[Bools, float]:
     """The edges that pay their price, and their deviance by the pseudo-likelihood.
 
     Each round drops the weaker half of a node's weak edges. Of nearly collinear neighbours, which
@@ -115,6 +120,8 @@ def pruned(S: Floats, n: float, graph: Bools, strict: bool = False) -> tuple[Boo
         tests.update(graph, changed)
         rows, cols = np.nonzero(graph)
         strengths = (tests.evidence[rows, cols] + tests.evidence[cols, rows]) / 2
+        if n - 1 > _LEAST_FREEDOM:
+            strengths *= np.maximum(n / inflation[rows, cols] - 1, _LEAST_FREEDOM) / (n - 1)
         weak = strengths <= _threshold(strengths[rows < cols], len(S), strict)
         if not weak.any():
             return graph, n * float(np.log(tests.variances).sum()) / 2
@@ -129,9 +136,10 @@ def pruned(S: Floats, n: float, graph: Bools, strict: bool = False) -> tuple[Boo
         changed = np.unique(rows[~graph[rows, cols]])
 
 
-def _priced(S: Floats, n: float, proposed: Bools) -> tuple[Bools, float]:
-    graph, deviance = pruned(S, n, proposed)
-    return graph, deviance + float(_prices(len(S), int(graph.sum()) // 2)[-1])
+def _priced(S: Floats, n: float, proposed: Bools, inflation: Floats) -> tuple[Bools, float]:
+    graph, deviance = pruned(S, n, proposed, inflation)
+    each = _prices(len(S), int(graph.sum()) // 2)[-1] / max(graph.sum(), 1)
+    return graph, deviance + float(each * inflation[graph].sum())
 
 
 class _Tests:
@@ -149,6 +157,7 @@ class _Tests:
                 self._regress(batch, np.nonzero(graph[batch])[1].reshape(len(batch), degree))
 
     def _regress(self, nodes: Ints, neighbours: Ints) -> None:
+        checkpoint()
         members, degree = np.column_stack([nodes, neighbours]), neighbours.shape[1]
         blocks = self.S[members[:, :, None], members[:, None, :]] + RIDGE * np.eye(degree + 1)
         inverses = np.linalg.inv(blocks)

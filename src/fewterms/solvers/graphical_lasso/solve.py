@@ -1,18 +1,22 @@
 """The graphical lasso, component by component, and the refit on a graph. See problem.py."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fewterms.arrays import Bools, Floats
+from fewterms.arrays import EPSILON, Bools, Floats
 from fewterms.solvers.graphical_lasso import newton
 from fewterms.solvers.graphical_lasso.ascent import ascend
-from fewterms.solvers.graphical_lasso.certificate import GraphFit, certified, inverse
-from fewterms.solvers.graphical_lasso.problem import Problem, cholesky
+from fewterms.solvers.graphical_lasso.certificate import GraphFit, certified
+from fewterms.solvers.graphical_lasso.dense import cholesky, inverse
+from fewterms.solvers.graphical_lasso.problem import Problem
 
 MAX_SWEEPS = 1000
 _NEARLY_ALL = 0.9  # a component with this share of the variables isn't worth copying out
 RIDGE = 1e-6  # the least share of a variance that a refit leaves unexplained
 _SINGULAR = 1e-13
 _SWEEPS_BEFORE_NEWTON = 25
+_NEWTON_DEGREE = 20  # on graphs with more links a variable, the sweeps get longer to succeed
 
 
 def solve(
@@ -32,9 +36,7 @@ def solve(
     return GraphFit(precision, covariance, gap, n_sweeps)
 
 
-def refit(
-    S: Floats, graph: Bools, tol: float, start: GraphFit | None = None, max_sweeps: int = MAX_SWEEPS
-) -> GraphFit:
+def refit(S: Floats, graph: Bools, tol: float, start: GraphFit | None = None) -> GraphFit:
     """The most likely precision that is zero off the graph.
 
     If S is singular there may be none, so it is first shrunk by a millionth towards the identity.
@@ -42,7 +44,7 @@ def refit(
     if unexplained(S) < RIDGE:
         S = S * (1 - RIDGE)
         np.fill_diagonal(S, 1.0)
-    return solve(Problem(S, np.zeros(len(S)), graph), tol, start, max_sweeps)
+    return solve(Problem(S, np.zeros(len(S)), graph), tol, start)
 
 
 def unpenalised(S: Floats) -> GraphFit | None:
@@ -68,14 +70,32 @@ def correlations(covariance: Floats) -> tuple[Floats, Floats]:
 
 def _connected(problem: Problem, tol: float, start: GraphFit | None, max_sweeps: int) -> GraphFit:
     if problem.graph is None:
-        return ascend(problem, tol, start, max_sweeps)
+        return _checkable(problem, ascend(problem, tol, start, max_sweeps), tol, max_sweeps)
     if not problem.bounds.any() and (fit := _inverted(problem)):
         return fit
-    if len(newton.entries(problem)[0]) > newton.MAX_ENTRIES:
-        return ascend(problem, tol, start, max_sweeps)
-    fit = ascend(problem, tol, start, _SWEEPS_BEFORE_NEWTON)
+    dense = problem.graph.sum() > _NEWTON_DEGREE * max(len(problem.S), 250)
+    fit = ascend(problem, tol, start, _SWEEPS_BEFORE_NEWTON * (8 if dense else 1))
     starts = [near.precision for near in (fit, start) if near]
     return fit if fit.gap <= tol else newton.polish(problem, tol, starts)
+
+
+def _checkable(problem: Problem, fit: GraphFit, tol: float, max_sweeps: int) -> GraphFit:
+    """The fit, or one as good whose gap survives the rounding in anyone's inverse of it.
+
+    An edge's entry of the inverse lies on its bound. Rounding that leaves it inside adds to the gap
+    in first order, and outside only in second order, so aim just outside.
+    """
+    largest = fit.precision.diagonal().max()
+    rounding = EPSILON * largest
+    if not tol / 10 < rounding * largest < 1000 * tol or fit.gap > tol:
+        return fit
+    outwards = np.sign(fit.precision) - np.eye(len(problem.S))
+    for margin in (10, 5, 2.5):
+        aimed = replace(problem, S=problem.S + margin * rounding * outwards)
+        found = certified(problem, ascend(aimed, tol / 1000, fit, max_sweeps).precision, tol)
+        if found is not None and found.gap <= 0.7 * tol:
+            return replace(found, n_sweeps=fit.n_sweeps)
+    return fit
 
 
 def _inverted(problem: Problem) -> GraphFit | None:

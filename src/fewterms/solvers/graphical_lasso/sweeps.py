@@ -14,7 +14,7 @@ from fewterms.arrays import Floats, Ints
 from fewterms.solvers.compiled import kernel
 from fewterms.solvers.graphical_lasso.regression import descend, dot, solve_exactly
 
-_WORK_A_CALL = 1e9  # multiplications before a kernel returns, so that Ctrl-C works
+_WORK_A_CALL = 3e8  # multiplications before a kernel returns, so that Ctrl-C works
 _LEAST_ADMITTED = 24
 
 # The entries of ``tally``.
@@ -51,10 +51,10 @@ def _regress(
         row, packed = W[neighbours[a]], block[a * size :]
         for b in range(size):
             packed[b] = row[np.uintp(neighbours[b])]
-    tally[WORK] += 8 * size * size
+    tally[WORK] += (8 + size / 4) * size * size
     if found.stiff[j] or not descend(block, target, bound, coefs, size, accuracy):
         found.stiff[j] = 1
-        tally[WORK] += size * size * size / 2
+        tally[WORK] += size * size * size
         factor, spare = block[size * size :], space[2 * size :]
         if not solve_exactly(block, target, bound, coefs, size, factor, spare, order):
             return False
@@ -147,6 +147,7 @@ def sweep(
     weights: Floats,
     found: Regressions,
     start: int,
+    most: int,
     grows: bool,
     moves: bool,
     accuracy: float,
@@ -159,12 +160,15 @@ def sweep(
     """Update the columns from ``start``, and return the next one to do.
 
     Neighbours are added only with ``grows``, and W changes only with ``moves``. A bound that is
-    broken by less than ``slack`` times the column's variance is mended in the next sweep.
+    broken by less than ``slack`` times the column's variance is mended in the next sweep. It
+    stops at a column that has more than ``most`` neighbours.
     """
     size, limit = len(S), tally[WORK] + _WORK_A_CALL
     column, excess, rest = space[:size], space[size:], space[2 * size :]
     for j in range(start, size):
         for _ in range(size):
+            if found.counts[j] > most:
+                return j
             if not _regress(S, W, weights, j, found, accuracy, rest, order, tally):
                 tally[FAILED] = 1
                 return size

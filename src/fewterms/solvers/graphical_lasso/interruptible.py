@@ -1,0 +1,35 @@
+"""Ctrl-C during a kernel call that can't be cut into short ones."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from fewterms.threads import checkpoint
+
+Result = TypeVar("Result")
+
+_POLL = 0.1  # seconds
+
+
+def interruptible(call: Callable[[], Result], long: bool) -> Result:
+    """Call a kernel: if it is ``long``, on a thread of its own.
+
+    After Ctrl-C that thread finishes its call unheeded, and doesn't keep the process alive. So the
+    call must not use BLAS, which unmaps its memory at exit.
+    """
+    checkpoint()
+    if not long:
+        return call()
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([outcome], _POLL).done:
+        checkpoint()
+    return outcome.result()

@@ -1,0 +1,64 @@
+"""How many independent samples a link rests on, where rows follow each other in time.
+
+Two unrelated series with autocorrelations r and s have a sample correlation whose variance is
+``sum(r[k] * s[k]) / n`` over all lags k, negative ones too (Bartlett). That sum is the pair's
+*inflation*. Autocorrelations are measured at lags 1, 2, 4, ..., so a few thousand rows serve for a
+record of any length.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewterms.arrays import TINY, Floats, Ints
+
+_N_ANCHORS = 256
+
+
+@dataclass(frozen=True)
+class Lags:
+    """The pairs of rows to compare in a record of ``n_rows``."""
+
+    n_rows: int
+
+    @property
+    def steps(self) -> Ints:
+        """The lags, up to a third of the record."""
+        return 2 ** np.arange((self.n_rows // 3).bit_length())
+
+    @property
+    def positions(self) -> Ints:
+        """The rows that it takes."""
+        anchors = np.linspace(0, self.n_rows - 1, _N_ANCHORS).astype(np.intp)
+        positions = np.unique(anchors[:, None] + np.append(0, self.steps))
+        return positions[positions < self.n_rows]
+
+    def inflation(self, positions: Ints, series: Floats) -> Floats:
+        """Of each pair of variables, from centred ``(rows, variables, repeats)`` at ``positions``.
+
+        Each autocorrelation counts until it first falls into its own noise.
+        """
+        size = series.shape[1]
+        inflation, ceiling = np.ones((size, size)), np.ones(size)
+        for lag, first, second in self._pairs(positions, series):
+            squares = _sums(first, first) + _sums(second, second)
+            measured = 2 * _sums(first, second) / (squares + TINY)
+            clear = measured > 1 / np.sqrt(first[:, 0].size)
+            # Removing the mean of a short record hides some of its persistence.
+            ceiling = np.minimum(ceiling, (measured + (1 + 3 * lag) / self.n_rows) * clear)
+            if not ceiling.any():
+                break
+            inflation += np.outer(ceiling * max(1.5 * lag, 2), ceiling)  # the lags it stands for
+        return inflation
+
+    def _pairs(self, positions: Ints, series: Floats) -> Iterator[tuple[int, Floats, Floats]]:
+        for lag in self.steps.tolist():
+            _, early, late = np.intersect1d(positions + lag, positions, True, return_indices=True)
+            if len(early):
+                yield lag, series[early], series[late]
+
+
+def _sums(first: Floats, second: Floats) -> Floats:
+    sums: Floats = np.einsum("ijk,ijk->j", first, second)
+    return sums
