@@ -198,3 +198,11 @@ def test_the_catalyst_study(public_data):
 def test_it_beats_ridge_on_air_quality(public_data):
     errors = air_quality_errors(public_data, n_splits=3)
     assert errors.pop("fewterms") < 0.95 * min(errors.values())
+
+
+@pytest.mark.parametrize("n_runs", [30, 100])
+def test_a_number_that_is_noise_selects_no_sensor(n_runs):
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((n_runs, 8, 16)).cumsum(axis=2)
+        assert ft.CurveRegressor().fit(X, rng.standard_normal(n_runs)).selected_ == []

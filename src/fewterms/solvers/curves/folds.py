@@ -27,6 +27,7 @@ from fewterms.solvers.group_lasso.path import (
     is_wide,
     solve_path,
 )
+from fewterms.threads import checkpoint
 
 Split: TypeAlias = tuple[Ints, Ints]  # the runs to train on, and those held out
 SensorSet: TypeAlias = tuple[int, ...]
@@ -68,6 +69,11 @@ class Problem:
         self.outside = target.deviations - self.size * self.C @ reduced.basis.T
 
     @cached_property
+    def leading_variance(self) -> float:
+        """The target's variance along its first principal component."""
+        return float(np.linalg.eigvalsh(self.C.T @ self.C)[-1]) * self.size**2 / len(self.C)
+
+    @cached_property
     def shapes(self) -> list[Floats]:
         """Each sensor's `clock_shapes`. A number a run, on either side, has none."""
         n_points, n_outputs = min(len(self.target.basis), _SHAPE_POINTS), self.C.shape[1]
@@ -105,6 +111,7 @@ class Fold:
     def refits(self, chosen: SensorSet, ridges: Floats) -> list[Refits]:
         """The plain refits and, where they can be had, the shaped ones."""
         columns = self.sensors.columns(chosen)
+        checkpoint()
         spectrum, cross = self._spectrum(chosen, columns), self.cross[columns]
         shapes = [self.problem.shapes[sensor] for sensor in chosen]
         refits = [plain_refits(spectrum, cross, ridges)]
@@ -188,6 +195,7 @@ class Fold:
         return rows
 
     def _squares(self, predicted: Floats, rows: slice = slice(None)) -> Floats:
+        checkpoint()
         predicted -= self._measured[rows, None]
         squares: Floats = np.einsum("ilk,ilk->li", predicted, predicted) * self.problem.size**2
         squares += self._floor[rows]

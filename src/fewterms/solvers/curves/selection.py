@@ -6,6 +6,7 @@ that of the difference, run by run. The lasso lets a stand-in enter before the s
 mimics, and keeps both, so the weakest sensors are then dropped while the same rule allows.
 Where the signal lies in the small difference of twin sensors, the path may end before it has both.
 If all sensors together beat everything on it, the dropping starts from those.
+The best of so many tries beats the mean curve on noise too, so it must do so by more than luck.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewterms.arrays import TINY, Floats
-from fewterms.solvers.curves.folds import Fold, SensorSet
+from fewterms.solvers.curves.folds import Fold, Problem, SensorSet
 from fewterms.solvers.curves.refit import RIDGES
 from fewterms.solvers.curves.settings import CurveSettings
 from fewterms.threads import thread_map
@@ -23,6 +24,7 @@ _NEGLIGIBLE = 1e-3  # of the error
 _DEAR = 0.02  # of the error: more isn't given up, though wild runs make the loss uncertain
 _LUCK = 5  # runs' worth of error that a useless sensor can save by chance
 _FIRST_SLACK = 2  # against no sensor at all: the best of many tries beats that on noise too
+_LUCKY, _LUCKY_TRIES = 9, 2  # noise seldom saves more deviance than 9 + 2 log(sensors)
 _ROUNDING = 1e-12  # of the mean curve's error
 _PATIENCE = 6  # alphas that select other sensors to no gain
 _LARGE_FOLD = 20  # held-out runs, enough for a fold's error not to be near zero by chance
@@ -109,7 +111,9 @@ def choose_sensors(folds: Sequence[Fold], settings: CurveSettings) -> Choice:
     if settings.alpha is None:
         if settings.refit and not best.matches(of_all := _score_of_all(folds), baseline):
             step, sensors, best = len(alphas) - 1, whole.sensors.everything, of_all
-        if baseline.matches(best, baseline, _FIRST_SLACK):
+        if baseline.matches(best, baseline, _FIRST_SLACK) or _is_luck(
+            best, baseline, whole.problem
+        ):
             step, sensors, score = 0, (), baseline
     if settings.refit:
         order = sorted(sensors, key=lambda sensor: trace.norms[step, sensor])
@@ -135,6 +139,14 @@ def with_refit_on(folds: Sequence[Fold], choice: Choice) -> Choice:
     """The choice with its refit tuned on ``folds``, which hold its sensors alone."""
     score = _score_of_all(folds)
     return replace(choice, ridge=score.ridge, shaped=score.shaped, error=score.mean)
+
+
+def _is_luck(best: _Score, baseline: _Score, problem: Problem) -> bool:
+    """Whether noise could gain as much. It gains most on the target's first principal component."""
+    n_runs = min(len(best.errors), len(problem.C))
+    n_values = n_runs * max(baseline.mean / (problem.leading_variance + TINY), 1)
+    deviance = _LUCKY + _LUCKY_TRIES * np.log(len(problem.sensors.everything))
+    return bool(best.mean > baseline.mean * np.exp(-deviance / n_values))
 
 
 def _alphas(whole: Fold, folds: Sequence[Fold], settings: CurveSettings) -> Floats:
