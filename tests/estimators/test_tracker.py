@@ -9,6 +9,7 @@ from exported import run_c
 from sklearn.base import clone
 
 import fewterms as ft
+from fewterms.solvers.kalman.directions import Directions
 
 SAVED = Path(__file__).parents[1] / "models" / "saved" / "v1"
 NOISE = 0.1
@@ -36,11 +37,28 @@ def test_the_gas_turbine_after_deployment(public_data, name, max_terms):
     column, target = TARGETS[name]
     (X, y), later = turbine(column, public_data)
     model = ft.PolynomialRegressor(max_terms=max_terms).fit(X, y)
-    # The targets are for the full history. From one row in 24, it may be a tenth worse.
-    for references, allowed in ((y, target), (sampled(y), 1.1 * target)):
-        error, coverage = scores(ft.Tracker(model).fit(X, references), *later)
+    full, sparse = (ft.Tracker(model).fit(X, references) for references in (y, sampled(y)))
+    # CO's rare spikes make this one case depend on the hour of sampling: 1.1 to 1.3.
+    spiky = (name, max_terms) == ("CO", 15)
+    for tracker, allowed in ((full, target), (sparse, 1.1 * target if spiky else target)):
+        error, coverage = scores(tracker, *later)
         assert error <= allowed
         assert 0.92 <= coverage <= 0.98
+        assert np.mean([scores(tracker, *later, hour)[0] for hour in range(24)]) <= target
+
+
+def test_a_sensor_that_drifts_is_made_up_for_by_the_other_factors_slope(tracker):
+    X, y = plant(20_000, 14)
+    X[:, 0] += np.linspace(0, 1, len(y))  # x0*x1 now needs a term in x1, which the law lacks
+    assert rmse((y - tracker.track(X, sampled(y)).prediction)[2000:]) < 1.6 * NOISE
+    assert (1,) not in tracker.model.model_.equations[0].terms
+
+
+def test_a_product_that_is_linear_adds_no_direction(rng):
+    switch, other = rng.integers(2, size=500) + 3.0, rng.normal(size=500)
+    terms = np.column_stack([switch, other, switch**2, switch * other])
+    along = Directions.of(terms, np.arange(4) < 2).features(terms)[:, 2:]
+    np.testing.assert_allclose(along.T @ along / 500, np.eye(3), atol=1e-9)
 
 
 @pytest.mark.parametrize("change", ["none", "ramp", "slope", "step", "flip"])

@@ -13,8 +13,10 @@ from fewterms.models.assessment import Region
 from fewterms.models.equation import Equation
 from fewterms.models.files import fitted_model
 from fewterms.models.formula import Formula
-from fewterms.models.tracker import Frozen, TrackerModel, terms_and_prediction, with_references
-from fewterms.solvers.kalman.learning import Directions, assume, learn
+from fewterms.models.frozen import Frozen
+from fewterms.models.tracker import TrackerModel, with_references
+from fewterms.solvers.kalman.directions import Directions
+from fewterms.solvers.kalman.learning import assume, learn
 from fewterms.solvers.kalman.parts import Belief, Filter
 from fewterms.summaries.table import Table
 from fewterms.threads import serial_blas
@@ -76,7 +78,7 @@ def tracker_without_history(formula: Frozen, coverage: float = COVERAGE) -> Trac
     X = _typical_inputs(assessment.region)
     for k, equation in enumerate(formula.equations):
         spread = float(np.fmax(assessment.held_out_rmse[k], equation.rmse))
-        directions = Directions.of(terms_and_prediction(formula, k, X)[0])
+        directions = _directions(formula, k, X)
         parts.append(assume(directions, max(spread, _rounding(equation)), formula.record.n_rows))
     filters, beliefs = zip(*parts, strict=True)
     return TrackerModel(formula, filters, beliefs, float(coverage), 0)
@@ -121,10 +123,15 @@ def _learned(formula: Frozen, k: int, table: Table, selection: Selection) -> tup
             f"{equation.target!r}, and at least {MIN_REFERENCES} are needed. Pass a longer one, "
             "such as the rows that the model was fitted on."
         )
-    directions = Directions.of(terms_and_prediction(formula, k, rows.sample().X)[0])
+    directions = _directions(formula, k, rows.sample().X)
     sample = references.sample()
-    terms, frozen = terms_and_prediction(formula, k, sample.X)
+    terms, frozen = formula.terms_and_prediction(k, sample.X)
     return learn(directions, terms, sample.Y[:, 0] - frozen, sample.positions, _rounding(equation))
+
+
+def _directions(formula: Frozen, k: int, X: Floats) -> Directions:
+    linear = np.array([len(term) == 1 for term in formula.equations[k].terms], bool)
+    return Directions.of(formula.terms_and_prediction(k, X)[0], linear)
 
 
 def _rounding(equation: Equation) -> float:

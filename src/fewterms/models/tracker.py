@@ -1,8 +1,8 @@
 """A formula whose coefficients follow the plant, and the state that it carries between calls."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from math import isfinite
@@ -17,27 +17,13 @@ from fewterms.data.names import plain
 from fewterms.errors import InputError
 from fewterms.models.equation import Equation
 from fewterms.models.formula import Formula
+from fewterms.models.frozen import Frozen
 from fewterms.models.integrity import expect, expect_numbers
 from fewterms.solvers.kalman.parts import MOST_PACE, N_LEVELS, Belief, Filter
+from fewterms.solvers.monomials.terms import variables_of
 from fewterms.summaries.table import Table
 
 _STEP = 2**14  # rows between returns to Python
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Frozen(Formula):
-    """The formula that a tracker starts from, of whichever kind, with only the terms it uses."""
-
-    kind = "frozen"
-
-    @classmethod
-    def of(cls, model: Formula) -> "Frozen":
-        """The model, less the evidence for it."""
-        parts = {field.name: getattr(model, field.name) for field in fields(Formula)}
-        return replace(cls(**parts), equations=tuple(map(_without_zeros, model.equations)))
-
-    def _entries(self) -> Mapping[str, Callable[[], Any]]:
-        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +79,7 @@ class TrackerModel:
         for equation, filter, belief in parts:
             _check_belief(belief)
             dynamics, size, n_terms = filter.dynamics, len(belief.mean), len(equation.terms)
-            expect(bool(equation.coefs.all()), "terms")
+            expect(variables_of(equation.terms) == equation.variables(), "terms")
             expect_numbers(filter.term_means, (n_terms,), "term means")
             expect_numbers(filter.basis, ((size - N_LEVELS) * n_terms,), "directions")
             expect_numbers(dynamics.drift, (size,), "drifts")
@@ -177,7 +163,7 @@ class TrackerModel:
         prediction, half_width = np.empty((2, *block.Y.shape))
         beliefs = list(state.beliefs)
         for k, filter in enumerate(self.filters):
-            terms, frozen = terms_and_prediction(self.formula, k, block.X)
+            terms, frozen = self.formula.terms_and_prediction(k, block.X)
             prediction[:, k], half_width[:, k], beliefs[k] = run(
                 filter, beliefs[k], terms, frozen, block.Y[:, k], self.coverage
             )
@@ -209,16 +195,6 @@ class TrackerModel:
         return f"<div><b>{about}</b>{''.join(lines)}</div>"
 
 
-def terms_and_prediction(formula: Formula, k: int, X: Floats) -> tuple[Floats, Floats]:
-    """Target k's terms, ``(n_rows, n_terms)``, and their sum, whose bits no other row affects."""
-    equation = formula.equations[k]
-    with np.errstate(all="ignore"):
-        terms, prediction = equation.term_values(X, formula.used), np.zeros(len(X))
-        for coef, values in zip(equation.coefs, terms, strict=True):
-            prediction += coef * values
-    return terms.T, prediction + equation.intercept
-
-
 def with_references(formula: Formula, table: Table, y: Any) -> tuple[Table, Selection]:
     """The table with ``y`` in it, and the selection of the formula's inputs and references."""
     if y is None:
@@ -241,17 +217,6 @@ def _mismatch(formula: Formula, what: str) -> InputError:
     return InputError(
         f"y has {what}, and the model has {len(formula.targets)} target(s). Pass a column for "
         "each, with NaN where no reference was measured."
-    )
-
-
-def _without_zeros(equation: Equation) -> Equation:
-    kept = np.flatnonzero(equation.coefs)
-    return replace(
-        equation,
-        terms=tuple(equation.terms[i] for i in kept),
-        coefs=equation.coefs[kept],
-        standard_errors=equation.standard_errors[[0, *(kept + 1)]],
-        magnitudes=equation.magnitudes[kept],
     )
 
 

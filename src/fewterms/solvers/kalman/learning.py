@@ -7,49 +7,24 @@ So its references are dealt at random into several series, whose gaps are short 
 likelihoods of those are multiplied.
 """
 
-from dataclasses import dataclass
 from math import exp, expm1
 
 import numpy as np
 
 from fewterms.arrays import Floats, Ints
+from fewterms.solvers.kalman.directions import Directions
 from fewterms.solvers.kalman.filter import deviance
 from fewterms.solvers.kalman.parts import N_LEVELS, Belief, Dynamics, Filter
 
-MOST_DIRECTIONS = 48
 SERIES_LENGTH = 1000  # references
 _MOST_SERIES = 8
 
 # Logarithms, in units of the errors' variance and the mean gap, and last the exponent.
-_PRIOR = np.array([*np.log([0.3, 0.5, 5e-3, 2e-3, 0.3]), 0.15])
-_PRIOR_SPREAD = np.array([3.0, 2.0, 3.0, 3.0, 3.0, 0.3])
+_PRIOR = np.array([*np.log([0.3, 0.5, 5e-3, 2e-3, 0.3]), 0.35])
+_PRIOR_SPREAD = np.array([3.0, 2.0, 3.0, 3.0, 3.0, 0.1])
 _BOUNDS = [(-20, 3), (-4, 4), (-25, 3), (-25, 3), (-20, 3), (0, 1)]
 # A plant that stood still in the history may move later: the least drift in a gap, over the noise.
 _LEAST_DRIFT = 1e-4
-
-
-@dataclass(frozen=True)
-class Directions:
-    """The terms' principal components, and the ``variances`` along them before they are scaled."""
-
-    term_means: Floats
-    basis: Floats
-    variances: Floats
-
-    @classmethod
-    def of(cls, terms: Floats) -> "Directions":
-        """Of complete rows, ``(n_rows, n_terms)``."""
-        means, spreads = terms.mean(axis=0), terms.std(axis=0)
-        spreads = np.where(spreads > 1e-14 * np.abs(means), spreads, np.inf)
-        standard = (terms - means) / spreads / np.sqrt(len(terms))
-        _, values, vectors = np.linalg.svd(np.linalg.qr(standard, mode="r"), full_matrices=False)
-        kept = np.flatnonzero(values > 1e-9)[:MOST_DIRECTIONS]
-        return cls(means, vectors[kept] / values[kept, None] / spreads, values[kept] ** 2)
-
-    def features(self, terms: Floats) -> Floats:
-        """z for each row."""
-        along = (terms - self.term_means) @ self.basis.T
-        return np.hstack([np.ones((len(terms), N_LEVELS)), along])
 
 
 def assume(directions: Directions, spread: float, n_rows: int) -> tuple[Filter, Belief]:
@@ -94,8 +69,7 @@ def learn(
 def _dynamics(unknowns: Floats, directions: Directions, spread: float, gap: float) -> Dynamics:
     passing, _, level, slopes, noise = (np.exp(unknowns[:5]) * spread**2).tolist()
     duration, least = exp(unknowns[1]) * gap, _LEAST_DRIFT * (passing + noise)
-    shares = directions.variances ** unknowns[5]
-    lasting = np.append(level + least, (slopes + least) * shares / shares.sum()) / gap
+    lasting = np.append(level + least, (slopes + least) * directions.shares(unknowns[5])) / gap
     return Dynamics(np.append(-passing * expm1(-2 / duration), lasting), exp(-1 / duration), noise)
 
 
