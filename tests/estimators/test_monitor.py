@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import fewterms as ft
+from fewterms.simulated.engine import simulate_engine
 
 pytestmark = pytest.mark.filterwarnings("error::fewterms.errors.DataWarning")
 
@@ -72,6 +73,21 @@ def test_new_healthy_rows_give_about_the_rate_asked(noise, rate):
     plants = [plant(seed, 9000, noise, 8) for seed in range(3)]
     shares = [ft.Monitor(rate).fit(X[:3000]).check(X[3000:]).alarm.mean() for X in plants]
     assert 0.3 * rate < np.mean(shares) < 1.5 * rate
+
+
+def test_heavy_tails_on_many_sensors_keep_the_rate():
+    plants = [plant(seed, 12_000, "heavy-tailed") for seed in range(2)]
+    shares = [ft.Monitor(lags=0).fit(X[:3000]).check(X[3000:]).alarm.mean() for X in plants]
+    assert 0.005 < np.mean(shares) < 0.0125
+
+
+@pytest.mark.parametrize(("n_rows", "lags"), [(3000, 2), (20_000, 0)])
+def test_the_rate_holds_as_an_engines_slow_sensors_move_on(n_rows, lags):
+    shares = []
+    for seed in range(20, 24):
+        log = pd.DataFrame(simulate_engine(n_rows + 10_000, seed)).drop(columns="time")
+        shares.append(ft.Monitor(lags=lags).fit(log[:n_rows]).check(log[n_rows:]).alarm.mean())
+    assert 0.003 < np.mean(shares) < 0.015
 
 
 def test_sensors_of_one_curved_law_are_told_apart_by_its_slopes(rng):
@@ -225,13 +241,29 @@ def test_one_sensor_is_enough(rng, lags):
     assert monitor.check(rng.normal(3, 1, size=(100, 1))).alarm[10:].all()
 
 
-def test_doubtful_healthy_data_is_pointed_out(rng):
-    X = rng.normal(size=(400, 2))
+def test_too_few_rows_for_the_rate_are_pointed_out(rng):
     with pytest.warns(ft.DataWarning, match="too few"):
-        assert ft.Monitor(1e-4).fit(X).check(rng.normal(size=(5000, 2))).alarm.mean() < 1e-3
-    X[7, 1] = 9999
-    with pytest.warns(ft.DataWarning, match="out of line in 'x1'"):
-        ft.Monitor().fit(X)
+        monitor = ft.Monitor(1e-4).fit(rng.normal(size=(400, 2)))
+    assert monitor.check(rng.normal(size=(5000, 2))).alarm.mean() < 1e-3
+
+
+def test_the_rare_steps_of_switches_are_no_glitches(rng):
+    switches = np.cumsum(rng.random((12_000, 4)) < 0.004, axis=0) % 2
+    X = np.hstack([plant(0, 12_000, n_sensors=5), switches])
+    assert ft.Monitor().fit(X[:4000]).check(X[4000:]).alarm.mean() < 0.015
+
+
+def test_glitches_in_the_healthy_rows_do_not_blind_it():
+    X = plant(0, 2500, n_sensors=8)
+    healthy = X[:2000].copy()
+    healthy[[7, 900, 1999], 1], healthy[300, 1], healthy[500, 4] = 9999, X[300, 1] + 30, -999
+    healthy[1200:1208, 6] = 9999
+    with pytest.warns(ft.DataWarning, match="out of line in .*'x1'"):
+        monitor = ft.Monitor().fit(healthy)
+    assert healthy[7, 1] == 9999
+    clean = ft.Monitor().fit(X[:2000])
+    np.testing.assert_allclose(monitor.model_.limits[:, 0], clean.model_.limits[:, 0], rtol=0.2)
+    assert (monitor.check(with_fault(X[2000:], "bias", 1, 0)).suspect == 1).mean() > 0.9
 
 
 @pytest.mark.parametrize(
@@ -273,5 +305,11 @@ def test_a_saved_or_pickled_monitor_gives_the_same_verdicts(timed, tmp_path):
 
 def test_the_pump_rig_beats_pca(public_data):
     f1, false_alarms, _ = monitoring.skab(monitoring.fewterms_alarms, public_data / "skab")
-    assert f1 > 0.81
+    assert f1 > 0.82
     assert false_alarms < 0.135
+
+
+def test_tennessee_eastman(public_data):
+    found = monitoring.tennessee_eastman(monitoring.fewterms_alarms, public_data / "tep")
+    assert found[0] >= 0.82
+    assert found[1] <= 0.015

@@ -12,7 +12,9 @@ from fewterms.errors import InputError, warn
 from fewterms.fitting.design import Design, report, surveyed
 from fewterms.fitting.lags import with_lags
 from fewterms.fitting.relations import fit_relation
+from fewterms.models.equation import Equation
 from fewterms.models.monitor import MAX_LAGS, MonitorModel
+from fewterms.solvers.alarms.glitches import glitches_in
 from fewterms.solvers.alarms.limits import limits_for, patience_for
 from fewterms.solvers.alarms.residuals import HeldOut
 from fewterms.solvers.monomials.settings import PolynomialSettings
@@ -26,6 +28,7 @@ _CUBIC, _QUADRATIC = 40, 300  # the most variables for which these degrees are t
 _MOST_ROWS = 2**17
 _MOST_VALUES = 2**24
 _N_SAMPLED = 20  # stretches of a record that is longer than that
+_MOST_REFITS = 2  # the largest glitches may hide smaller ones
 
 
 @dataclass(frozen=True)
@@ -67,16 +70,16 @@ def fit_monitor(design: Design, settings: MonitorSettings, time: str | None = No
     selection = replace(selection, time=clocked.selection.time, step=clocked.selection.step)
     search = settings.search(len(selection.inputs))
     rows = clocked.table.take(selection, _positions(clocked.table.n_rows, len(selection.inputs)))
-    rows = _with_past(rows, lags)
-    complete = 1 - float(np.isnan(rows.X).any(axis=1).mean())
-    targets = range(0, len(selection.inputs), lags + 1)
+    rows, rate = _with_past(rows, lags), float(settings.false_alarm_rate)
     with serial_blas():
-        relations, held_out = zip(
-            *(fit_relation(rows, target, complete, search) for target in targets), strict=True
-        )
+        relations, held_out = _without_glitches(rows, lags, search)
     _require_rows(sensors, [len(relation.known) for relation in held_out], "with a relation")
-    _caution(sensors, list(held_out), settings.false_alarm_rate)
-    limits, typical = limits_for(list(held_out), settings.false_alarm_rate)
+    if len(rows) * rate < 1:
+        warn(
+            f"{len(rows):,} healthy rows are too few to confirm a false alarm rate of {rate:g}, so "
+            f"the limits assume Gaussian noise. Pass {1 / rate:,.0f} rows at the least."
+        )
+    limits, typical = limits_for(held_out, rate)
     record = replace(clocked.record(survey, allow_none=True), n_rows=len(rows))
     return MonitorModel(
         sensors,
@@ -87,8 +90,8 @@ def fit_monitor(design: Design, settings: MonitorSettings, time: str | None = No
         relations,
         limits,
         typical,
-        np.array([patience_for(rows.X[:, target]) for target in targets]),
-        float(settings.false_alarm_rate),
+        np.array([patience_for(values) for values in rows.X.T[:: lags + 1]]),
+        rate,
         settings.seed,
         report(record),
     )
@@ -105,7 +108,7 @@ def _positions(n_rows: int, n_variables: int) -> Ints:
 
 
 def _with_past(rows: Block, lags: int) -> Block:
-    """The rows that have all their lags, which must be enough for every sensor."""
+    """A copy of the rows that have all their lags, which must be enough for every sensor."""
     assert rows.history is not None
     rows = rows.rows(rows.history >= lags)
     if len(rows) < MIN_ROWS:
@@ -115,7 +118,7 @@ def _with_past(rows: Block, lags: int) -> Block:
         )
     counts = (~np.isnan(rows.X[:, :: lags + 1])).sum(axis=0).tolist()
     _require_rows(rows.selection.inputs[:: lags + 1], counts, "with a value")
-    return replace(rows, X=np.asfortranarray(rows.X))
+    return replace(rows, X=np.array(rows.X, order="F"))
 
 
 def _require_rows(sensors: tuple[str, ...], counts: list[int], which: str) -> None:
@@ -126,27 +129,29 @@ def _require_rows(sensors: tuple[str, ...], counts: list[int], which: str) -> No
         )
 
 
-def _caution(sensors: tuple[str, ...], held_out: list[HeldOut], rate: float) -> None:
-    """Warn of healthy data that can't support the limits."""
-    n_rows = len(held_out[0].residuals)
-    if n_rows * rate < 1:
+def _without_glitches(
+    rows: Block, lags: int, search: PolynomialSettings
+) -> tuple[tuple[Equation, ...], list[HeldOut]]:
+    """Every sensor's relation. Glitches would blind it, so they become NaN in ``rows``."""
+    targets = range(0, rows.X.shape[1], lags + 1)
+    spoiled: dict[str, None] = {}
+    for refits_left in range(_MOST_REFITS, -1, -1):
+        complete = 1 - float(np.isnan(rows.X).any(axis=1).mean())
+        fits = [fit_relation(rows, target, complete, search) for target in targets]
+        glitches = [
+            glitches_in(rows.X[:, target], held_out.residuals)
+            for target, (_, held_out) in zip(targets, fits, strict=True)
+        ]
+        if not refits_left or not any(map(len, glitches)):
+            break
+        for target, found in zip(targets, glitches, strict=True):
+            for lag in range(lags + 1):
+                rows.X[found[found + lag < len(rows)] + lag, target + lag] = np.nan
+            if len(found):
+                spoiled[rows.selection.inputs[target]] = None
+    if spoiled:
         warn(
-            f"{n_rows:,} healthy rows are too few to confirm a false alarm rate of {rate:g}, so "
-            f"the limits assume Gaussian noise. Pass {1 / rate:,.0f} rows at the least."
+            f"A few of the healthy rows are far out of line in {listed(list(spoiled))}. Those "
+            "values were left out as glitches, and others like them will be alarms."
         )
-    glitches = [
-        name
-        for name, relation in zip(sensors, held_out, strict=True)
-        if not relation.exact and _has_glitch(relation)
-    ]
-    if glitches:
-        warn(
-            f"A few of the healthy rows are far out of line in {listed(glitches)}, which widens "
-            "the limits. If they are glitches, mark them as missing or leave them out."
-        )
-
-
-def _has_glitch(relation: HeldOut) -> bool:
-    """Whether three rows carry most of the squared residual."""
-    squares = np.sort(relation.known**2)
-    return len(squares) >= 100 and bool(squares[-3:].sum() > 0.75 * squares.sum())
+    return tuple(relation for relation, _ in fits), [held_out for _, held_out in fits]

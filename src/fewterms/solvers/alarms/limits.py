@@ -32,6 +32,7 @@ from fewterms.solvers.alarms.watch import averaged
 
 _MAGNITUDE_SKEW = 1.0  # of a Gaussian's magnitude; an average keeps sqrt(8 / (9 span)) of it
 _OPTIMISM = 4.0  # about the log of the number of candidates that a term was the best of
+_MOST_BURSTS = 10.0
 _SPENT = 0.7  # share of the false alarms spent on the held-out rows; new rows bring the rest
 
 
@@ -67,8 +68,16 @@ def _scaled(relations: list[HeldOut], rate: float) -> Floats:
     limits[:, 1:] *= widening
     single = _passed_by(np.where(slow > widening, np.inf, fast), _SPENT * rate)
     limits[:, 0] *= single if _SPENT * rate * len(fast) >= 1 else max(single, 1.0)
-    limits[:, 0] = np.maximum(limits[:, 0], allowances[:, 0])
-    return limits * [[1 + _OPTIMISM * r.n_terms / freedom(r.known)] for r in relations]
+    limits[:, 0] = np.maximum(limits[:, 0], allowances[:, 0] + [rms(r.known) for r in relations])
+    return limits * [[1 + _optimism(relation)] for relation in relations]
+
+
+def _optimism(relation: HeldOut) -> float:
+    """The share by which choosing the terms may have shrunk the largest residuals."""
+    residuals = relation.known / rms(relation.known)
+    # An error that comes in bursts rests on fewer rows than a Gaussian one, for which this is 1.
+    bursts = min(max((float(np.mean(residuals**4)) - 1) / 2, 1.0), _MOST_BURSTS)
+    return _OPTIMISM * relation.n_terms * bursts / freedom(residuals)
 
 
 def _calibrated(
