@@ -81,6 +81,7 @@ def ratios(given, load):
         fit = partial(ours.fit, *given)
         if name == "Graph":
             fit = partial(ours.fit, given[0], inputs=NAMES if isinstance(given[1], str) else None)
+        fit()  # compiles
         yield f"{name} fit", ratio(lambda: theirs.fit(*load()), fit)  # noqa: B023
         if predicts:
             predict = partial(ours.predict, given[0])

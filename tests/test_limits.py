@@ -42,7 +42,10 @@ def query(partitions):
 REFUSALS = [
     ("from 1 to 15", lambda: fit(ft.PolynomialRegressor(16), 99, 3)),
     ("limit is 1,000,000,000", lambda: fit(ft.PolynomialRegressor(5), 10**6, 400)),
-    ("limit is 1,000,000,000", lambda: fit(ft.NarxRegressor(input_lags=9000), 10**6, 5)),
+    ("limit is 1,000,000,000", lambda: fit(ft.NarxRegressor(input_lags=900), 10**6, 5)),
+    ("limit is 20,000", lambda: fit(ft.NarxRegressor(1, input_lags=10_000), 10**5, 20)),
+    ("268,435,456", lambda: fit(ft.CurveRegressor(), 3000, 100, 1000)),
+    ("268,435,456", lambda: ft.KroneckerGraphicalLasso().fit(noise(3000, 100, 1000))),
     ("0 to 500", lambda: fit(ft.PolynomialRegressor(max_terms=501), 99, 3)),
     ("10,000,000", lambda: ft.plars(noise(10**5, 3), noise(10**5), 10**5, nModels=1000)),
     ("0 to 10,000", lambda: fit(ft.NarxRegressor(output_lags=10**12), 99, 3)),

@@ -1,8 +1,10 @@
 """The Gram matrix of many rows and few columns, which is where most fits spend their time."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from fewterms.arrays import Floats
+from fewterms.arrays import Floats, Ints
 from fewterms.threads import blas_architecture
 
 # On these processors OpenBLAS multiplies small matrices where they lie, while its rank-k update
@@ -27,4 +29,11 @@ def gram(rows: Floats) -> Floats:
     for start in range(0, n_columns - 1, _PANEL):
         panel = slice(start, min(start + _PANEL, n_columns - 1))
         products[panel, start:] += (tiles[:, :, panel].mT @ tiles[:, :, start:]).sum(axis=0)
-    return np.triu(products) + np.triu(products, 1).T
+    return products.take(_upper_places(n_columns))
+
+
+@lru_cache(maxsize=8)
+def _upper_places(size: int) -> Ints:
+    """For each entry of a symmetric matrix, where its upper triangle holds it."""
+    rows, columns = np.indices((size, size))
+    return np.asarray(np.minimum(rows, columns) * size + np.maximum(rows, columns))

@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PREFIX = "fewterms"
-_KEPT_SCRATCH = 2**20  # values
+_KEPT_SCRATCH = 2**21  # values
 _local = threading.local()
 
 
@@ -84,12 +84,19 @@ def in_pool() -> bool:
     return threading.current_thread().name.startswith(_PREFIX)
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield ``function(item)`` in order, computed on the pool with few results held at a time."""
-    later = iter(items)
-    first = list(islice(later, 2))
-    items = chain(first, later)
-    if len(first) < 2 or in_pool():
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], least: int = 2
+) -> Iterator[Result]:
+    """Yield ``function(item)`` in order, computed on the pool with few results held at a time.
+
+    Fewer than ``least`` items aren't worth waking the pool for.
+    """
+    items = iter(items)
+    first = [] if in_pool() else list(islice(items, least))
+    inline = len(first) < least or n_threads() == 1
+    items = chain(iter(first), items)
+    del first  # so that each is freed when it is done
+    if inline:
         yield from map(function, items)
         return
     ahead = 2 * n_threads()

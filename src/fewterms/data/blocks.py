@@ -50,6 +50,10 @@ class Block:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def alone(self) -> tuple["Block", ...]:
+        """The summary that keeps every row."""
+        return (self,)
+
     def rows(self, kept: slice | Ints | Bools) -> "Block":
         """Some of the rows."""
         weights = None if self.weights is None else self.weights[kept]

@@ -110,7 +110,7 @@ class Delimited(Sheet):
             for _ in range(line - 1):
                 read_line(MAX_LINE)
             chunks = _chunks(read, read_line, _CHUNK * min(1 + layout.width // 64, 16), self.name)
-            for chunk, at_end, n_lines, batch in thread_map(attempt, chunks):
+            for chunk, at_end, n_lines, batch in thread_map(attempt, chunks, least=3):
                 checkpoint()
                 if batch is None:
                     text = io.StringIO(chunk.decode("utf-8-sig", "replace"), newline=None)
@@ -183,7 +183,7 @@ def _chunks(read: Read, read_line: Read, size: int, source: str) -> Iterator[tup
         while odd and lines[-1] and len(lines) < _MOST_BREAKS:  # a line break inside quotes
             lines.append(read_line(MAX_LINE))
             odd ^= lines[-1].count(b'"') % 2
-        if len(chunk) >= size and held:
+        if 4 * len(chunk) >= size and held:
             yield held, False
             held = b""
         held = b"".join([held, chunk, *lines]) if held or lines[0] else chunk

@@ -196,4 +196,4 @@ def _usual_width(rows: Sequence[list[str]]) -> int:
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))

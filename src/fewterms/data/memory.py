@@ -14,9 +14,8 @@ from fewterms.data.names import locate
 from fewterms.data.partition import Batch, Kind, Labels, Partition, Schema, block_rows, side_by_side
 from fewterms.errors import InputError
 
-_TASK_VALUES = 2**18  # the least that is worth a task of its own
+_TASK_VALUES = 2**20  # the least that is worth a task of its own
 _MOST_TASKS = 8
-_STRIP_BYTES = 2**19
 _WORTH_A_VIEW = 2**15  # values
 
 
@@ -73,17 +72,12 @@ class Matrix(InMemory):
         label_columns = locate(labels, self._names, self.name) if labels else []
         for start in range(0, self.n_rows, size):
             rows = self._values[start : start + size]
-            if isinstance(columns, slice):
-                values = np.asarray(rows[:, columns], dtype=np.float64)
-            else:
-                values = _gathered(rows, columns)
+            values = np.asarray(_picked(rows, columns, 1), dtype=np.float64)
             yield Batch(values, [_to_arrow(rows[:, i]) for i in label_columns])
 
     def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
-        taken = (
-            self._values.take(rows, 0) if self._values.flags.c_contiguous else self._values[rows]
-        )
-        return np.asarray(taken[:, self._columns(numbers)], dtype=np.float64)
+        taken = _picked(_picked(self._values, rows, 0), self._columns(numbers), 1)
+        return np.asarray(taken, dtype=np.float64)
 
     def _columns(self, names: Sequence[str]) -> slice | list[int]:
         if list(names) == self._names[: len(names)]:
@@ -180,15 +174,11 @@ def as_numbers(values: Any, name: str) -> Any:
     return array
 
 
-def _gathered(rows: Any, columns: Sequence[int]) -> Floats:
-    """Some columns of an array, read in strips so that each is fetched from memory only once."""
-    gathered = np.empty((len(columns), len(rows)))
-    strip = max(_STRIP_BYTES // max(abs(rows.strides[0]), 1), 2048)
-    for start in range(0, len(rows), strip):
-        part = rows[start : start + strip]
-        for target, column in zip(gathered[:, start : start + strip], columns, strict=True):
-            target[:] = part[:, column]
-    return gathered.T
+def _picked(values: Any, kept: slice | Sequence[int] | Ints, axis: int) -> Any:
+    """Rows or columns. ``take`` is twice as fast as indexing, but first copies any other layout."""
+    if values.flags.c_contiguous and not isinstance(kept, slice):
+        return values.take(kept, axis)
+    return values[:, kept] if axis else values[kept]
 
 
 def _as_matrix(columns: Sequence[Any]) -> Floats | None:

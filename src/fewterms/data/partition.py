@@ -104,7 +104,7 @@ def block_rows(n_columns: int) -> int:
     """Rows to work on at a time: enough to hide Python's overhead, few enough to stay in cache."""
     n_columns = max(n_columns, 1)
     # A wide block needs rows enough to outweigh its square summary, as far as 256 MB allows.
-    return min(max(2**19 // n_columns, min(4096, 2**25 // n_columns), 1), 2**15)
+    return min(max(2**20 // n_columns, min(4096, 2**25 // n_columns), 1), 2**15)
 
 
 def side_by_side(columns: Sequence[Any], n_rows: int) -> Floats:

@@ -1,7 +1,8 @@
 """Fit given terms to all rows, and gather the evidence for the equation that results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import ceil
+from functools import partial
 
 import numpy as np
 
@@ -19,10 +20,9 @@ from fewterms.solvers.monomials.terms import Term, renumbered, variables_of
 from fewterms.summaries.moments import Moments
 from fewterms.summaries.residuals import Residuals, ResidualsOf
 from fewterms.summaries.survey import Survey, Surveyor, stretch_ends
-from fewterms.threads import thread_map
 
 _EXACT_PERCENTILES = 2**21  # rows; beyond this, all but the maximum come from every k-th row
-_N_BATCHES = 1024  # stretches whose scores give the standard errors
+_N_BATCHES = 512  # stretches whose scores give the standard errors
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Fitted:
     shares: Floats
     percentiles: Floats
     worst_share: float
-    held_out_rmse: float
-    quantiles: Floats
+    held_out_errors: Callable[[], tuple[Floats, Floats]]
 
 
 def fit_terms(
@@ -53,9 +52,10 @@ def fit_terms(
     used = variables_of(terms)
     sample = sample.narrowed(used)
     expansion = Expansion.suiting(renumbered(terms, used), centers[used], sample.X)
-    plain = replace(design, selection=design.selection.narrowed(used), transform=expansion)
+    plain = replace(design, selection=design.selection.narrowed(used)).then(expansion)
+    plain, sample = plain.held(len(used) + len(terms) + 2), expansion(sample)
     cuts, problem = stretch_ends(design.table.n_rows, N_STRETCHES), Problem(np.zeros(len(terms)))
-    weighted = _huber(plain, Reweighting.fitted(expansion, sample), problem) if robust else plain
+    weighted = _huber(plain, Reweighting.fitted(sample), problem) if robust else plain
     survey = weighted.reduce("Fitting", Surveyor(cuts))
     solution = solve(weighted, survey.total, problem)
     if given is not None:
@@ -68,7 +68,7 @@ def fit_terms(
     if robust:  # the errors that are reported count every row in full
         survey = plain.reduce("Fitting", Surveyor(cuts))
         residuals = _residuals(plain, solution, survey.total)
-    held_out, quantiles = held_out_errors(training, problem, expansion(sample), cuts, survey.folds)
+    held_out = partial(held_out_errors, training, problem, sample, cuts, survey.folds)
 
     moments = survey.total
     coefs, intercept = solution.coefs[:, 0], float(solution.intercepts[0])
@@ -95,22 +95,20 @@ def fit_terms(
         rmse,
     )
     shares = parts / (np.abs(parts).sum() or 1.0)
-    return Fitted(
-        equation, survey, shares, *_percentiles(residuals), float(held_out[0]), quantiles[0]
-    )
+    return Fitted(equation, survey, shares, *_percentiles(residuals), held_out)
 
 
 def _huber(design: Design, fit: Reweighting, problem: Problem) -> Design:
     """The design with the weights at which the Huber fit to all rows settles."""
     for _ in range(30):
-        moments = replace(design, transform=fit).reduce("Reweighting", Surveyor()).total
+        moments = design.then(fit).reduce("Reweighting", Surveyor()).total
         coefs, intercepts = problem.solve_roughly(moments)
         before = moments.squared_errors(fit.coefs[:, None], np.array([fit.intercept]))
         gain = float((before - moments.squared_errors(coefs, intercepts))[0])
         fit = replace(fit, coefs=coefs[:, 0], intercept=float(intercepts[0]))
         if gain <= 1e-2 * fit.scale**2 * moments.weight / moments.n_rows + 1e-12 * before[0]:
             break
-    return replace(design, transform=fit)
+    return design.then(fit)
 
 
 def _residuals(design: Design, solution: Solution, moments: Moments) -> Residuals:
@@ -132,8 +130,8 @@ def _standard_errors(scores: Floats, solution: Solution, moments: Moments) -> Fl
     slopes = solution.inverse.solve(scores[:, 1:].T)
     influences = np.vstack([scores[:, 0] / moments.weight - moments.mean[:-1] @ slopes, slopes])
     n_stretches = len(scores)
-    spectrum = np.abs(np.fft.rfft(influences, 2 * n_stretches)) ** 2
-    covariances = np.fft.irfft(spectrum)[:, : n_stretches + n_stretches % 2]
+    spectrum = np.fft.rfft(influences, 2 * _N_BATCHES)
+    covariances = np.fft.irfft(spectrum * spectrum.conj())[:, : n_stretches + n_stretches % 2]
     pairs = covariances[:, ::2] + covariances[:, 1::2]
     pairs = np.minimum.accumulate(pairs, axis=1).clip(min=0)
     variances = np.maximum(2 * pairs.sum(axis=1) - covariances[:, 0], covariances[:, 0])
@@ -143,16 +141,16 @@ def _standard_errors(scores: Floats, solution: Solution, moments: Moments) -> Fl
 
 def _percentiles(residuals: Residuals) -> tuple[Floats, float]:
     """The relative errors at `PERCENTILES`, and the share of the worst 1% in the squared error."""
-    parts = (np.concatenate(part) for part in (residuals.errors, residuals.targets))
-    errors, targets = (thread_map if len(residuals.errors) > 1 else map)(np.sort, list(parts))
+    errors, targets = np.concatenate(residuals.errors), np.concatenate(residuals.targets)
+    middle = (len(errors) - 1) // 2  # no percentile lies below it, so only the rest is sorted
+    errors.partition(middle)
+    errors[middle:].sort()
+    targets.partition(middle)
+    typical = float(targets[middle] + targets[len(targets) // 2 :].min()) / 2
 
-    def at(ordered: Floats, percentile: float) -> float:
-        place = percentile / 100 * (len(ordered) - 1)
-        return float(np.interp(place % 1, [0, 1], ordered[[int(place), ceil(place)]]))
-
-    typical = at(targets, 50) or float(targets.mean()) or 1.0
-    percentiles = (
-        np.array([*(at(errors, p) for p in PERCENTILES[:-1]), residuals.largest]) / typical
-    )
+    places = np.array(PERCENTILES[:-1]) / 100 * (len(errors) - 1)
+    below, above = errors[places.astype(np.intp)], errors[np.ceil(places).astype(np.intp)]
+    percentiles = np.append(below + places % 1 * (above - below), residuals.largest)
+    percentiles /= typical or float(targets.mean()) or 1.0
     worst = errors[len(errors) - len(errors) // 100 :]
     return percentiles, float(worst @ worst / (errors @ errors or 1.0))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,18 @@ from fewterms.models.record import Record
 from fewterms.summaries.moments import Moments
 from fewterms.summaries.survey import Survey, Surveyor
 from fewterms.summaries.table import Summary, Table
+from fewterms.summaries.tasks import merge_tree
+from fewterms.threads import thread_map
 
 MAX_COLUMNS = 10_000  # of a Gram matrix, which then takes 800 MB
 _MOST_PRODUCTS = 5 * MAX_COLUMNS**2  # over all folds
+_HELD_VALUES = 2**23  # 64 MB
 _LEAST_SQUARES = 1e-280
 
 
 @dataclass(frozen=True)
 class Design:
-    """A table and a selection from it, with the blocks passed through ``transform`` if given.
+    """A table and a selection from it, whose blocks pass through the ``transforms`` in turn.
 
     ``droppable`` says that the inputs weren't named, so that useless ones may be set aside:
     mostly empty ones and, unless ``keeps_constants``, constant ones.
@@ -37,17 +41,31 @@ class Design:
     droppable: bool = False
     set_aside: dict[str, str] = field(default_factory=dict)
     keeps_constants: bool = False
-    transform: Callable[[Block], Block] | None = None
+    transforms: tuple[Callable[[Block], Block], ...] = ()
+    blocks: Sequence[Block] = ()  # if they are held
 
     def prepared(self) -> "Design":
         """Ready for passes that need positions."""
         table = self.table.prepared(self.selection)
         return self if table is self.table else replace(self, table=table)
 
+    def then(self, transform: Callable[[Block], Block]) -> "Design":
+        """With one more transform."""
+        return replace(self, transforms=(*self.transforms, transform))
+
+    def held(self, n_columns: int) -> "Design":
+        """With its transformed blocks, of this width, kept for later passes if they are small."""
+        if self.table.runner.client is not None or self.table.n_rows * n_columns > _HELD_VALUES:
+            return self
+        return replace(self, transforms=(), blocks=self.reduce("Reading", Block.alone))
+
     def reduce(self, stage: str, summarise: Callable[[Block], Summary]) -> Summary:
         """One pass over the rows."""
-        if self.transform is not None:
-            summarise = partial(_chained, self.transform, summarise)
+        if self.transforms:
+            summarise = partial(_chained, self.transforms, summarise)
+        if self.blocks:
+            threaded = len(self.table.pieces) > 1
+            return merge_tree((thread_map if threaded else map)(summarise, self.blocks), add)
         return self.table.reduce(stage, self.selection, summarise)
 
     def record(self, survey: Survey, allow_none: bool = False) -> Record:
@@ -253,6 +271,8 @@ def _unused(name: str, taken: Iterable[str]) -> str:
 
 
 def _chained(
-    first: Callable[[Block], Block], second: Callable[[Block], Summary], block: Block
+    transforms: Sequence[Callable[[Block], Block]], last: Callable[[Block], Summary], block: Block
 ) -> Summary:
-    return second(first(block))
+    for transform in transforms:
+        block = transform(block)
+    return last(block)

@@ -17,7 +17,8 @@ from fewterms.fitting.least_squares import Problem, solve
 from fewterms.fitting.linear import Columns, assess_linear
 from fewterms.models.assessment import Assessment
 from fewterms.models.record import Record
-from fewterms.solvers.group_lasso.path import Penalty, Products, Rows, is_wide, solve_path
+from fewterms.solvers.group_lasso.path import Penalty, Products, Rows, solve_path
+from fewterms.solvers.ridge import is_wide
 from fewterms.summaries.moments import Moments
 from fewterms.summaries.survey import Survey, Surveyor, stretch_ends
 
@@ -89,7 +90,7 @@ class MomentSample(Sample):
         return Products(all_[:p, :p], all_[:p, p:], float(all_[p:, p:].trace())), self.moments.mean
 
     def squared_errors(self, fits: Fits) -> Floats:
-        return np.array(list(map(self.moments.squared_errors, fits.coefs, fits.intercepts)))
+        return self.moments.squared_errors(fits.coefs, fits.intercepts)
 
     def columns(self) -> Columns:
         return Columns.of(self.moments)

@@ -11,6 +11,8 @@ from fewterms.errors import InputError
 from fewterms.fitting.design import Design
 from fewterms.summaries.table import Table
 
+MAX_VARIABLES = 20_000
+
 _STEP_ROWS = 4096  # the first rows, from which the usual time step is taken
 
 
@@ -26,6 +28,12 @@ def with_lags(design: Design, input_lags: int, output_lags: int, time: str | Non
         )
     time = None if time is None else table.spelled([time])[0]
     columns = [name for name in selection.inputs if name != time]
+    n_variables = len(columns) * (input_lags + 1) + len(selection.targets) * output_lags
+    if n_variables > MAX_VARIABLES:
+        raise InputError(
+            f"These lags make {n_variables:,} variables, and the limit is {MAX_VARIABLES:,}. "
+            "Use fewer lags or inputs, or thin out the rows."
+        )
     pairs = [(name, lag) for name in columns for lag in range(input_lags + 1)]
     pairs += [(name, lag) for name in selection.targets for lag in range(1, output_lags + 1)]
     if not pairs:

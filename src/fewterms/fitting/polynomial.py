@@ -133,9 +133,8 @@ def polynomial_model(
         )
         for (found, fitted, _), rmse in zip(fits, linear, strict=True)
     )
-    rmses = np.array([fitted.held_out_rmse for _, fitted, _ in fits])
-    quantiles = np.array([fitted.quantiles for _, fitted, _ in fits])
-    deferred = Deferred(partial(_assess, rmses, quantiles, fits[0][2].X[:, used], used))
+    errors = [fitted.held_out_errors for _, fitted, _ in fits]
+    deferred = Deferred(partial(_assess, errors, fits[0][2].X[:, used], used))
     n_candidates = settings.count_candidates(n_inputs)
     return PolynomialModel(
         selection.inputs, equations, design.flat, record, deferred, selection.lags, selection.time,
@@ -180,8 +179,13 @@ def _ordinary(sampler: Sampler, terms: list[Term], centers: Floats) -> Callable[
     """A test for rows on which a robust fit of these terms has no gross error."""
     sampler.keep = None
     sample = sampler.block(_CALIBRATION_ROWS)
-    return Reweighting.fitted(Expansion.suiting(terms, centers, sample.X), sample).ordinary
+    expand = Expansion.suiting(terms, centers, sample.X)
+    fit = Reweighting.fitted(expand(sample))
+    return lambda block: fit.ordinary(expand(block))
 
 
-def _assess(rmses: Floats, quantiles: Floats, X: Floats, used: list[int]) -> Assessment:
+def _assess(
+    errors: Sequence[Callable[[], tuple[Floats, Floats]]], X: Floats, used: list[int]
+) -> Assessment:
+    rmses, quantiles = map(np.concatenate, zip(*(of_target() for of_target in errors), strict=True))
     return Assessment(rmses, quantiles, region_of(X, used))

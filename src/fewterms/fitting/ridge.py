@@ -21,11 +21,9 @@ from fewterms.models.equation import Equation
 from fewterms.models.record import Record
 from fewterms.models.ridge import RidgeModel
 from fewterms.solvers.monomials.terms import Term
-from fewterms.solvers.ridge import solve_dual
+from fewterms.solvers.ridge import is_wide, solve_dual
 from fewterms.summaries.moments import Factor, Moments
 from fewterms.summaries.survey import Surveyor, stretch_ends
-
-_WIDE = 200  # columns from which the dual pays, if there are fewer rows
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ def fit_ridge(design: Design, settings: RidgeSettings) -> tuple[RidgeModel, Seen
     """The model, and what it takes to go on with more rows, unless it was solved in the dual."""
     design = design.prepared()
     n_rows, n_columns = design.table.n_rows, len(design.selection.numbers)
-    if n_columns > max(n_rows, _WIDE):
+    if is_wide(n_rows, n_columns):
         return _fit_dual(design, settings), None
     positions = calibration_positions(n_rows, n_columns)
     cuts = stretch_ends(

@@ -9,6 +9,7 @@ import numpy as np
 from fewterms.arrays import Floats
 from fewterms.data.memory import as_numbers
 from fewterms.data.names import locate
+from fewterms.data.resampling import check_size
 from fewterms.errors import InputError
 from fewterms.models.integrity import expect_numbers
 from fewterms.models.network import Network, mean_log_likelihood
@@ -114,7 +115,8 @@ def as_samples(Z: Any) -> Floats:
                 "Resample them to one grid, or leave out those that differ."
             )
         Z = np.stack(rows, axis=1)
-    samples: Floats = as_numbers(Z, "Z").astype(np.float64, copy=False)
+    check_size((Z := as_numbers(Z, "Z")).size, "Z")
+    samples: Floats = Z.astype(np.float64, copy=False)
     if samples.ndim != 3 or not samples.size:
         raise InputError(
             f"Z must be (samples, rows, cols) with at least one of each, but its shape is "

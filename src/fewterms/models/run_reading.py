@@ -125,6 +125,7 @@ def _from_arrays(
     if wanted.sensors is None:
         set_aside = {name: "not curves" for name in sensors if not is_numeric(variables[name])}
     names = [name for name in [*sensors, *targets] if name not in set_aside]
+    check_size(sum(getattr(variables[name], "size", 0) for name in names), source)
     curves = {name: as_curves(variables[name], repr(name)) for name in names}
     # With nothing to read, as for a model that uses no sensor, the runs are still counted.
     counted = [curves[name] for name in targets or names] or filter(is_numeric, variables.values())
@@ -189,7 +190,7 @@ def _from_table(
     selection = Selection(tuple(names), labels=tuple(labels))
     table = table.prepared(selection)
     check_size(table.n_rows * len(names), table.name)
-    blocks = [block for block in table.reduce("Reading", selection, _alone) if len(block)]
+    blocks = [block for block in table.reduce("Reading", selection, Block.alone) if len(block)]
     if not blocks:
         raise InputError(f"No row of {table.name} is left by the conditions. Loosen them.")
     for block in blocks:
@@ -207,10 +208,6 @@ def _role(table: Table, kinds: Mapping[str, Kind], role: str, name: str | None) 
     if name is not None:
         return table.spelled([name])[0]
     return next((column for column in kinds if plain(column) == role), None)
-
-
-def _alone(block: Block) -> Any:
-    return (block,)
 
 
 def _without_useless(runs: Runs) -> Runs:

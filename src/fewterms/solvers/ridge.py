@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 
 from fewterms.arrays import EPSILON, Floats, Ints
 
+_WIDE = 200  # columns, below which a Gram matrix costs little however few the rows
 _RANK = 64 * EPSILON  # of a column's length: what is left of one that others span, after rounding
 
 
@@ -33,6 +34,11 @@ class Inverse:
         plain = inverse.diagonal()
         variances = plain - np.square(inverse) @ penalties
         return np.maximum(variances, 0), self.root.shape[1] - float(plain @ penalties)
+
+
+def is_wide(n_rows: int, n_columns: int) -> bool:
+    """Whether data of this shape is solved on its rows rather than on its Gram matrix."""
+    return n_columns > max(n_rows, _WIDE)
 
 
 def invert_gram(gram: Floats, penalties: Floats, live: Ints) -> tuple[Inverse, float]:

@@ -100,9 +100,14 @@ class Moments(Centred):
         )
 
     def squared_errors(self, coefs: Floats, intercepts: Floats) -> Floats:
-        """For each target, the weighted sum of squares of ``Y - X @ coefs - intercepts``."""
-        mixing = np.concatenate([-coefs, np.eye(coefs.shape[1])])
-        spread = (mixing * (self.matrix @ mixing)).sum(axis=0)
+        """For each target, the weighted sum of squares of ``Y - X @ coefs - intercepts``.
+
+        Both may have a first axis of several fits.
+        """
+        *n_fits, n_inputs, n_targets = coefs.shape
+        mixing = np.empty((*n_fits, n_inputs + n_targets, n_targets))
+        mixing[..., :n_inputs, :], mixing[..., n_inputs:, :] = -coefs, np.eye(n_targets)
+        spread = (mixing * (self.matrix @ mixing)).sum(axis=-2)
         errors: Floats = (
             np.maximum(spread, 0) + self.weight * (self.mean @ mixing - intercepts) ** 2
         )
@@ -162,11 +167,11 @@ def shifted_rows(block: Block, origin: Floats) -> Floats:
     if by_row and width < _WIDE and X.size > 4 * _LONG_ROW:
         # NumPy pays for each row of a broadcast, so many rows are shifted as one.
         inputs[:], targets[:] = X, block.Y
-        shift = np.tile(np.append(0.0, origin), _LONG_ROW // width)
-        whole, rest = np.split(memory, [len(memory) - len(memory) % len(shift)])
-        whole = whole.reshape(-1, len(shift))
-        whole -= shift
-        rest -= shift[: len(rest)]
+        shifts = np.zeros((_LONG_ROW // width, width))
+        shifts[:, 1:] = origin
+        whole = memory[: len(memory) - len(memory) % shifts.size].reshape(-1, shifts.size)
+        whole -= shifts.ravel()
+        shifted[whole.size // width :] -= shifts[0]
     else:
         np.subtract(X, origin[:n_inputs], out=inputs)
         np.subtract(block.Y, origin[n_inputs:], out=targets)

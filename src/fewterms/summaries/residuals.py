@@ -54,13 +54,13 @@ class ResidualsOf:
         terms, target = block.X.T, block.Y[:, 0]
         residuals = target - self.intercept - self.coefs @ terms
         weights = np.ones(len(block)) if block.weights is None else block.weights
-        weighted = weights * residuals
         work = scratch((len(terms) + 1) * len(block)).reshape(-1, len(block))
         magnitudes = np.dot(np.abs(terms, out=work[1:]), weights)
-        work[0] = weighted
+        weighted = np.multiply(weights, residuals, out=work[0])
         np.multiply(terms, weighted, out=work[1:])
-        which = block.positions // self.stretch_rows
-        starts = np.flatnonzero(np.diff(which, prepend=-1))
+        first, last = block.positions[[0, -1]] // self.stretch_rows
+        edges = np.arange(first, last + 1) * self.stretch_rows
+        starts = np.unique(block.positions.searchsorted(edges))
         sums = np.add.reduceat(work, starts, axis=1).T
         sums[:, 1:] -= sums[:, :1] * self.mean
         errors = np.abs(residuals)
@@ -69,7 +69,7 @@ class ResidualsOf:
             magnitudes,
             float(weighted @ residuals),
             float(errors.max()),
-            ((which[starts], sums),),
+            ((block.positions[starts] // self.stretch_rows, sums),),
             (errors[kept],),
             (np.abs(target[kept]),),
         )

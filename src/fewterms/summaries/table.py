@@ -20,6 +20,7 @@ from fewterms.data.pieces import Piece, Reader
 from fewterms.data.sources import Source, array_partitions, is_source, partitions
 from fewterms.errors import InputError
 from fewterms.summaries.tasks import Runner, grouped
+from fewterms.threads import thread_map
 
 _KEPT_VALUES = 2**25  # 256 MB: a slow source up to this size is read once, however many passes
 _KINDS = (Kind.NUMBER, Kind.DATE, Kind.TEXT, Kind.EMPTY)  # where partitions differ, the first
@@ -32,6 +33,7 @@ class Mergeable(Protocol):
 
 
 Summary = TypeVar("Summary", bound=Mergeable)
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -188,16 +190,22 @@ class Table:
 def _summarised(
     reader: Reader, summarise: Callable[[Block], Summary], pieces: Sequence[Piece]
 ) -> Summary | None:
-    total = None
-    for block in reader.blocks(pieces):
-        total = _added(total, summarise(block))
-    return total
+    return reduce(_added, _each(reader, summarise, pieces), None)
 
 
 def _mapped(
     reader: Reader, function: Callable[[Block], Floats], pieces: Sequence[Piece]
 ) -> list[Floats]:
-    return list(map(function, reader.blocks(pieces)))
+    return list(_each(reader, function, pieces))
+
+
+def _each(
+    reader: Reader, function: Callable[[Block], Result], pieces: Sequence[Piece]
+) -> Iterator[Result]:
+    """A long source that can't be split is still read on one thread and worked on by the others."""
+    if isinstance(pieces[0].partition, InMemory) and not reader.selection.lags:
+        return map(function, reader.blocks(pieces))  # it has been split as far as that pays
+    return thread_map(function, reader.blocks(pieces), least=4)
 
 
 def _added(first: Summary | None, second: Summary | None) -> Summary | None:

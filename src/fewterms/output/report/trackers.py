@@ -46,7 +46,10 @@ def page(model: TrackerModel, data: Any, test: Any, client: Any) -> Page:
         (f"{first.tracked.n_rows:,}", "references"),
     ]
     grids = [_coefficients(formula.equations[k], moved[k], model.inputs) for k in shown]
-    text = "The terms stay as they were fitted. The equation above is the one after the last row."
+    text = (
+        "The fitted terms stay, and each of their inputs gets a slope of its own. "
+        "The equation above is the one after the last row."
+    )
     return Page(
         f"Tracked soft sensor for {joined(formula.targets)}",
         finding,

@@ -24,9 +24,9 @@ from fewterms.solvers.group_lasso.path import (
     Products,
     Rows,
     alpha_grid,
-    is_wide,
     solve_path,
 )
+from fewterms.solvers.ridge import is_wide
 from fewterms.threads import checkpoint
 
 Split: TypeAlias = tuple[Ints, Ints]  # the runs to train on, and those held out

@@ -26,12 +26,11 @@ from fewterms.solvers.group_lasso.forms import GramForm
 from fewterms.solvers.group_lasso.norms import levels_of
 from fewterms.solvers.group_lasso.problem import Layout, Penalty, Products, Rows
 from fewterms.solvers.group_lasso.working_set import solve_wide
-from fewterms.solvers.ridge import solve_dual, solve_roughly
+from fewterms.solvers.ridge import is_wide, solve_dual, solve_roughly
 from fewterms.threads import serial_blas
 
-__all__ = ["Path", "Penalty", "Products", "Rows", "alpha_grid", "is_wide", "solve_path"]
+__all__ = ["Path", "Penalty", "Products", "Rows", "alpha_grid", "solve_path"]
 
-_WIDE = 200  # columns from which working sets pay, if there are fewer rows
 _STRIDE, _MOST_STONES = 0.5, 30  # alphas further apart get stepping stones between them
 _STONE_TOL = 1e-4
 _SAFETY = 0.999  # of tol, so that it also holds for a gap worked out with other rounding
@@ -45,11 +44,6 @@ class Path:
     alphas: Floats
     coefs: Floats
     gaps: Floats
-
-
-def is_wide(n_rows: int, n_columns: int) -> bool:
-    """Whether data of this shape is solved on its rows rather than on its Gram matrix."""
-    return n_columns > max(n_rows, _WIDE)
 
 
 def alpha_grid(

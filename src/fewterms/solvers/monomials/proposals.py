@@ -76,7 +76,7 @@ def simpler(fit: Fit) -> Proposals:
 def project(fit: Fit, terms: list[Term]) -> Proposals:
     """Those of ``terms`` that the model doesn't span, as proposals."""
     rows = fit.frame.rows
-    terms = in_order({rows.simplified(term) for term in terms} - {(), *fit.terms})
+    terms = in_order(set(map(rows.simplified, terms) if rows.on_off else terms) - {(), *fit.terms})
     outside = fit.frame.values(terms)
     inside = outside @ fit.basis.T
     if terms:
@@ -100,8 +100,8 @@ def _neighbours(fit: Fit, count: int) -> list[Term]:
         aligned = (singles * unit) @ rows.standard.T
         norms = np.square(singles) @ np.square(rows.standard).T
         chosen = top((np.square(aligned) / (norms + 1e-30)).ravel(), count)
-    pairs = (divmod(i, n_usable) for i in chosen.tolist())
-    return parents + [tuple(sorted((*parents[p], rows.usable[v]))) for p, v in pairs]
+    pairs = zip(*(part.tolist() for part in np.divmod(chosen, n_usable)), strict=True)
+    return parents + [tuple(sorted(parents[p] + (rows.usable[v],))) for p, v in pairs]
 
 
 def _shortlist(fit: Fit, proposals: Proposals, count: int) -> Proposals:

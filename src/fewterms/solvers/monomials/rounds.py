@@ -74,9 +74,9 @@ def best_terms(pool: Pool, max_terms: int) -> tuple[list[Term], float]:
 
     def record() -> bool:
         nonlocal best, lowest
-        improved = pool.size <= max_terms and pool.score < lowest - 1e-3
-        if improved:
-            best, lowest = pool.terms, pool.score
+        score = pool.score if pool.size <= max_terms else inf
+        if improved := score < lowest - 1e-3:
+            best, lowest = pool.terms, score
         return improved
 
     record()

@@ -101,9 +101,10 @@ def _significant(fit: Fit, residuals: Floats, strict: bool) -> int:
     rows, size = fit.frame.rows, len(residuals)
     if size == 1:
         return 0
-    counts, energies = _octaves(residuals)
+    counts, both = _octaves(np.concatenate([residuals, fit.basis[:size]]))
+    energies, of_terms = both[:size], both[size:]
     # Slow terms use up the few degrees of freedom that the slow octaves have.
-    free = np.maximum(counts - _octaves(fit.basis[:size])[1].cumsum(axis=0), 1e-3)
+    free = np.maximum(counts - of_terms.cumsum(axis=0), 1e-3)
     variances = energies / free + rows.floor / rows.n_rows
     ratios = variances / variances[:, -1:]
     colour = np.minimum(free * (ratios - 1 - np.log(ratios)), _OCTAVE_COST).sum(axis=1)
@@ -126,7 +127,8 @@ def _octaves(residuals: Floats) -> tuple[Floats, Floats]:
     energies = []
     for n_blocks in blocks:
         edges = np.arange(n_blocks + 1) * n_rows // n_blocks
-        energies.append(np.square(np.diff(sums[:, edges])) @ (1 / np.diff(edges)))
+        at_edges = sums.take(edges, axis=1)
+        energies.append(np.square(at_edges[:, 1:] - at_edges[:, :-1]) @ (1 / np.diff(edges)))
     energies.append(np.vecdot(residuals, residuals))
     resolved = np.maximum(np.diff(energies, axis=0), 1e-14 * energies[-1])
     return np.diff([*blocks, n_rows]).astype(float), resolved.T

@@ -29,10 +29,11 @@ def most_aligned(window: Frame, n_modes: int) -> list[Term]:
 def fit_pooled(frame: Frame, terms: list[Term]) -> Fit:
     """The fit of all the windows' terms, less those that add nothing to the others."""
     fit = frame.fit([])
-    while True:
+    while terms:
         pool = Pool(fit, project(fit, terms))
         while pool.size < MAX_TERMS and pool.add():
             pass
         last, fit = fit, frame.fit(in_order(pool.terms))
         if len(fit.terms) <= len(last.terms):
-            return fit
+            break
+    return fit
