@@ -190,7 +190,10 @@ class Table:
 def _summarised(
     reader: Reader, summarise: Callable[[Block], Summary], pieces: Sequence[Piece]
 ) -> Summary | None:
-    return reduce(_added, _each(reader, summarise, pieces), None)
+    total = None
+    for summary in _each(reader, summarise, pieces):
+        total = _added(total, summary)
+    return total
 
 
 def _mapped(
