@@ -12,11 +12,11 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 def best_of(function, runs=4, patience=20.0):
     """The shortest of some runs in seconds, and the last result.
 
-    Slow calls get fewer runs, and quick ones as many as fill a tenth of a second.
+    Slow calls get fewer runs, and quick ones as many as fill a third of a second.
     """
     time.sleep(0.15)  # a BLAS that has just worked keeps its threads spinning for a while
     times = []
-    while (len(times) < runs and sum(times) < patience) or (runs > 1 and sum(times) < 0.1):
+    while (len(times) < runs and sum(times) < patience) or (runs > 1 and sum(times) < 0.3):
         started = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - started)

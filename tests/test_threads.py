@@ -2,6 +2,7 @@ import multiprocessing
 import threading
 import time
 from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from fewterms.threads import checkpoint, n_threads, thread_map
 
 
 def fitted(seed):
-    X = np.random.default_rng(seed).normal(size=(150_000, 8))
+    X = np.random.default_rng(seed).normal(size=(300_000, 8))
     return ft.plars(X, X[:, 0] * X[:, 1] + np.sin(X[:, 2]), deg=2)["coefs"].tolist()
 
 
@@ -43,6 +44,20 @@ def test_an_error_in_one_task_stops_the_others():
     with pytest.raises(ZeroDivisionError):
         list(thread_map(task, [True, False]))
     assert stopped.wait(60)
+
+
+@pytest.mark.parametrize("failing", [(), (0,), (7, 8), (19,)])
+def test_results_come_in_order_up_to_the_first_error(failing):
+    def task(number):
+        time.sleep(0.002 * (number % 3))
+        if number in failing:
+            raise ValueError(number)
+        return sum(thread_map(abs, [number, 0]))
+
+    results = []
+    with pytest.raises(ValueError, match=str(failing[0])) if failing else nullcontext():
+        results.extend(thread_map(task, iter(range(20))))
+    assert results == list(range(min(failing, default=20)))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

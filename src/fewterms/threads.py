@@ -7,7 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -19,9 +20,9 @@ from fewterms.arrays import Floats
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PREFIX = "fewterms"
 _KEPT_SCRATCH = 2**21  # values
 _local = threading.local()
+_abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
 
 
 def n_threads() -> int:
@@ -33,7 +34,7 @@ def n_threads() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(n_threads(), thread_name_prefix=_PREFIX)
+    return ThreadPoolExecutor(max(n_threads() - 1, 1), thread_name_prefix="fewterms")
 
 
 @cache
@@ -79,52 +80,77 @@ def serial_blas() -> Iterator[None]:
                 holders.limit.close()
 
 
-def in_pool() -> bool:
-    """Whether this is one of the pool's threads, so that the other cores are busy too."""
-    return threading.current_thread().name.startswith(_PREFIX)
+def in_task() -> bool:
+    """Whether this thread works for a `thread_map`, so that the other cores are busy too."""
+    return _abandoned.get() is not None
+
+
+def checkpoint() -> None:
+    """End a task that nobody waits for any more, after Ctrl-C or another task's error."""
+    if (abandoned := _abandoned.get()) is not None and abandoned():
+        raise CancelledError
 
 
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], least: int = 2
 ) -> Iterator[Result]:
-    """Yield ``function(item)`` in order, computed on the pool with few results held at a time.
+    """Yield ``function(item)`` in order, computed on all cores with few results held at a time.
 
     Fewer than ``least`` items aren't worth waking the pool for.
     """
     items = iter(items)
-    first = [] if in_pool() else list(islice(items, least))
-    inline = len(first) < least or n_threads() == 1
-    items = chain(iter(first), items)
-    del first  # so that each is freed when it is done
-    if inline:
-        yield from map(function, items)
-        return
-    ahead = 2 * n_threads()
-    running: deque[Future[Result]] = deque()
-    abandoned = threading.Event()
+    first = [] if in_task() or n_threads() == 1 else list(islice(items, least))
+    run = _shared if len(first) == least else map
+    return run(function, chain(iter(first), items))
 
-    def task(item: Item) -> Result:
-        _local.abandoned = abandoned
-        return function(item)
+
+def _shared(function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+    """The caller works too. If it only waited, two workers would often wake on the same core."""
+    queue: deque[tuple[Callable[[], Result], Future[Result]]] = deque()
+    ahead, last_wanted = 2 * n_threads(), sys.maxsize
+
+    def task(number: int, item: Item) -> Result:
+        nonlocal last_wanted
+        token = _abandoned.set(lambda: number > last_wanted)
+        try:
+            checkpoint()
+            return function(item)
+        except Exception:
+            last_wanted = min(last_wanted, number)
+            raise
+        finally:
+            _abandoned.reset(token)
+
+    def oldest() -> Result:
+        for i in range(len(queue)):
+            call, future = queue[i]
+            if not queue[0][1].done() and future.cancel():
+                queue[i] = call, _settled(call)
+        return queue.popleft()[1].result()
 
     with serial_blas():
         try:
-            for item in items:
-                running.append(_pool().submit(task, item))
-                if len(running) > ahead:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            for numbered in enumerate(items):
+                call = partial(task, *numbered)
+                queue.append((call, _pool().submit(call)))
+                if len(queue) > ahead:
+                    yield oldest()
+            while queue:
+                yield oldest()
         finally:
-            abandoned.set()
-            for future in running:
+            last_wanted = -1
+            for _, future in queue:
                 future.cancel()
 
 
-def checkpoint() -> None:
-    """End a pool task that nobody waits for any more, after Ctrl-C or another task's error."""
-    if hasattr(_local, "abandoned") and _local.abandoned.is_set():
-        raise CancelledError
+def _settled(call: Callable[[], Result]) -> Future[Result]:
+    """A call made here and now. An error waits its turn, so that the first in order is raised."""
+    future: Future[Result] = Future()
+    try:
+        future.set_result(call())
+    except Exception as error:
+        future.set_exception(error)
+    return future
 
 
 def scratch(size: int) -> Floats:

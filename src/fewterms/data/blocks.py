@@ -98,7 +98,7 @@ class Block:
     def usable(self) -> "Block":
         """The rows with no missing value and a weight above zero."""
         with np.errstate(all="ignore"):
-            finite = np.isfinite(self.X.sum() + self.Y.sum())
+            finite = np.isfinite(np.einsum("ij->", self.X) + np.einsum("ij->", self.Y))
         kept = np.ones(len(self), dtype=bool)
         if not finite:
             kept &= ~self.missing().any(axis=1)

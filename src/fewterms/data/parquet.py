@@ -11,7 +11,7 @@ from fewterms.data.arrow import ArrowPartition
 from fewterms.data.cells import Cells
 from fewterms.data.files import File
 from fewterms.data.partition import Partition
-from fewterms.threads import in_pool
+from fewterms.threads import in_task
 
 _TASK_ROWS = 2**18  # small row groups are read together, up to this
 _MOST_TASKS = 64  # per file, since each reads the footer again
@@ -48,7 +48,7 @@ class ParquetPart(ArrowPartition):
 
     def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
         size = max(_BATCH_VALUES // len(columns), 4096)
-        threaded = not in_pool() and self.count() * len(columns) > _WORTH_THREADS
+        threaded = not in_task() and self.count() * len(columns) > _WORTH_THREADS
         with self._open() as parquet:
             yield from parquet.iter_batches(size, self._groups, columns, use_threads=threaded)
 

@@ -117,7 +117,11 @@ class RowSample(Sample):
     def prepare(self) -> tuple[Rows, Floats]:
         rows = self.block.rows(self.kept)
         means = [self._mean(rows.X), self._mean(rows.Y)]
-        X, Y = rows.X - means[0] * self.intercept, rows.Y - means[1] * self.intercept
+        X, Y = rows.X, rows.Y - means[1] * self.intercept
+        # Inputs that come centred, to rounding, are used where they are.
+        off_centre = self.intercept and (abs(means[0]) > 1e-13 * abs(X[:8]).max(axis=0)).any()
+        if off_centre or rows.weights is not None or not X.flags.forc:
+            X = X - means[0] * self.intercept
         if rows.weights is not None:
             root = np.sqrt(self.weights / self.weights.mean())[:, None]
             X *= root

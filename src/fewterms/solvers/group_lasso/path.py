@@ -68,7 +68,8 @@ def solve_path(data: Rows | Products, penalty: Penalty, alphas: Floats, tol: flo
     # Free columns that explain nearly everything mustn't loosen the fit of the others.
     scale = _SAFETY * max(rest.squares, 1e-4 * data.squares) / 2
     # NumPy and SciPy each bring a pool of threads, and the two would fight over short products.
-    with serial_blas() if shape[1] ** 2 * shape[2] > _SMALL else nullcontext():
+    fighting = isinstance(rest, Products) and shape[1] ** 2 * shape[2] > _SMALL
+    with serial_blas() if fighting else nullcontext():
         top = _top(rest, layout)
         steps, places = _steps(alphas, top)
         tolerances = [scale * (tol if at else max(tol, _STONE_TOL)) for at in places]

@@ -16,13 +16,12 @@ from fewterms.solvers.group_lasso.extrapolation import TRAIL
 from fewterms.solvers.group_lasso.forms import ColumnForm
 from fewterms.solvers.group_lasso.norms import levels_of
 from fewterms.solvers.group_lasso.problem import Layout, Rows
-from fewterms.threads import n_threads, thread_map
+from fewterms.threads import serial_blas
 
 _RESIDUALS = 8  # checked at once, which costs little more than one
 _REACH = 0.65  # the least ratio of a batch's last alpha to its first
 _MARGIN = 0.97  # of alpha: the dual norm at which a group joins
 _FEWEST_JOINING = 30
-_THREADED = 2**20  # numbers in X from which the check is shared among threads
 
 
 class WorkingSet:
@@ -62,10 +61,7 @@ class WorkingSet:
         """The dual norm of every group of the layout, for each of these states."""
         X, K = self._data.X, self.form.n_outputs
         stacked = np.vstack([state.reshape(-1, K).T for state in residuals]) / self._root
-        stacked = np.ascontiguousarray(stacked)
-        n_parts = n_threads() if X.size >= _THREADED else 1
-        parts = thread_map(stacked.__matmul__, np.array_split(X, n_parts, axis=1))
-        gradients = np.hstack(list(parts)).reshape(len(residuals), K, -1)
+        gradients = (np.ascontiguousarray(stacked) @ X).reshape(len(residuals), K, -1)
         return [levels_of(gradient.T, self._layout) for gradient in gradients]
 
 
@@ -81,12 +77,13 @@ def solve_wide(
         batch = alphas[done : done + max(_RESIDUALS // data.Y.shape[1], 1)]
         batch = [alpha for alpha in batch if alpha >= _REACH * batch[0]]
         expected = levels + slopes * (batch[-1] - known[-1].alpha)
-        working.admit(expected, batch[-1])
-        descent, found, certificates = Descent(working.form, known), [], []
-        descent.levels[:] = levels[working.groups]
-        for alpha, tolerance in zip(batch, tolerances[done:], strict=False):
-            certificates.append(descent.solve(alpha, tolerance))
-            found.append(Solved(alpha, descent.point.B.copy(), descent.point.state.copy()))
+        with serial_blas():  # only the check is large enough for its threads
+            working.admit(expected, batch[-1])
+            descent, found, certificates = Descent(working.form, known), [], []
+            descent.levels[:] = levels[working.groups]
+            for alpha, tolerance in zip(batch, tolerances[done:], strict=False):
+                certificates.append(descent.solve(alpha, tolerance))
+                found.append(Solved(alpha, descent.point.B.copy(), descent.point.state.copy()))
         checks = working.levels([solved.state for solved in found])
         for solved, certificate, checked in zip(found, certificates, checks, strict=True):
             outside = float(np.delete(checked, working.groups).max(initial=0.0))
