@@ -29,7 +29,7 @@ def costs_at(form: Form, B: Floats, sizes: Floats) -> Costs:
     radial = sweep + form.overlap_cost(n_groups) + n_groups**3 / 3
     newton = n_columns**2 * (30 if form.is_gram else form.width / 2) + 10 * _CALL
     if ratio:
-        n_live = np.count_nonzero(B) / K
+        n_live = np.count_nonzero(B != 0) / K  # which is faster than counting floats
         newton += K * (n_live**2 * (n_live / 3 + 100) + 3 * _CALL)
     else:
         newton += n_columns**2 * (n_columns + 200) + 20 * _CALL
