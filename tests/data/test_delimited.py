@@ -111,6 +111,46 @@ def test_whole_numbers_then_a_fraction(tmp_path):
     assert numbers(path, ["a"])[100_000, 0] == 2.6
 
 
+def test_whole_numbers_then_a_decimal_comma(tmp_path):
+    content = ["a;b", *["0;0"] * 1000, "2,625;1"]
+    with pytest.raises(ft.InputError, match=r"line 1002: .*--decimal"):
+        numbers(saved(tmp_path, content), ["a"])
+    path = saved(tmp_path, [*content, "2,6;1"])
+    assert numbers(path, ["a"])[-2:, 0].tolist() == [2.625, 2.6]
+
+
+def remarked(remarks):
+    first, *rows = lines()
+    return [f"{first},remark", *(f"{row},{remarks.get(i, 'ok')}" for i, row in enumerate(rows, 2))]
+
+
+@pytest.mark.parametrize("chunk", [2**23, 500])
+@pytest.mark.parametrize("remarks", [{250: '"stuck'}, {250: '"', 251: '"'}, {5: '"a', 99: '6"'}])
+def test_an_open_quote_never_swallows_rows(tmp_path, monkeypatch, remarks, chunk):
+    monkeypatch.setattr(delimited, "_CHUNK", chunk)
+    with pytest.raises(ft.InputError, match=f"line {min(remarks)}, opens a quote"):
+        numbers(saved(tmp_path, remarked(remarks)))
+
+
+def test_a_remark_of_several_lines_may_lie_on_any_chunk_border(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_CHUNK", 500)
+    for line in range(210, 240):
+        path = saved(tmp_path, remarked({line: '"valve, 6""\nchanged, twice"'}))
+        np.testing.assert_array_equal(numbers(path), VALUES)
+
+
+def test_a_total_above_many_blank_rows_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_CHUNK", 500)
+    path = saved(tmp_path, [*lines(), "Total,1,2", *[",,"] * 1000])
+    with pytest.warns(ft.DataWarning, match="line 302"):
+        np.testing.assert_array_equal(numbers(path), VALUES)
+
+
+def test_windows_1252_that_shows_only_late(tmp_path):
+    path = saved(tmp_path, ["a,mode", *["1,run"] * 20_000, "2,Störung"], "cp1252")
+    assert numbers(ft.read(path, where="mode == Störung"), ["a"]).tolist() == [[2]]
+
+
 @pytest.mark.parametrize("line", [2, 150, 301])
 def test_a_stray_word_is_located_and_can_be_declared_missing(tmp_path, line):
     content = lines()

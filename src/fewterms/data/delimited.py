@@ -4,6 +4,7 @@ Arrow parses a chunk that is regular. One that isn't (a blank or short row, a wo
 separator) goes cell by cell through `Layout`, which is where such things are decided and reported.
 """
 
+import codecs
 import csv
 import gzip
 import io
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import charset_normalizer
 import numpy as np
@@ -36,6 +37,16 @@ _ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # UTF-16 by its byte order mark
 _CHUNK = 2**20  # bytes for every 64 columns, which stay in cache while they are parsed
 _MOST_BREAKS = 200  # lines in one quoted cell; beyond that, the quote is a stray one
 _TAIL = 12  # lines at the end, which may be cut short or a footer
+_BLANK = b"\r\n \t,;"
+_DECIMAL_COMMA = re.compile(rb",(?<=\d,)\d")  # the comma first, which is found fastest
+
+
+def _as_windows_1252(error: Any) -> tuple[str, int]:
+    """A file that starts as ASCII may show only much later that it isn't UTF-8."""
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(__name__, _as_windows_1252)
 
 
 class Delimited(Sheet):
@@ -62,7 +73,7 @@ class Delimited(Sheet):
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
         encoding = self._encoding
-        with self._bytes() as stream, io.TextIOWrapper(stream, encoding, "replace") as text:
+        with self._bytes() as stream, io.TextIOWrapper(stream, encoding, __name__) as text:
             yield text
 
     def _line(self, text: IO[str]) -> str:
@@ -94,6 +105,20 @@ class Delimited(Sheet):
         with self.file.reading():
             return list(_split(self._first_lines(), self._separator, 1))
 
+    def with_commas(self) -> Iterator[Line]:
+        if self._separator == ",":
+            return
+        line = 1
+        with self._utf8() as (read, read_line):
+            while chunk := read(_CHUNK) + read_line(MAX_LINE):
+                checkpoint()
+                if hit := _DECIMAL_COMMA.search(chunk):
+                    start = chunk.rfind(b"\n", 0, hit.start()) + 1
+                    line += chunk.count(b"\n", 0, start)
+                    yield from islice(self._lines(chunk[start:], line), HEAD_LINES)
+                    return
+                line += chunk.count(b"\n")
+
     def size_hint(self, n_columns: int) -> int:
         packing = 4 if self.file.path.lower().endswith(".gz") else 1
         return self.file.size() * packing // 6 * n_columns // len(self.names())
@@ -104,7 +129,11 @@ class Delimited(Sheet):
         def attempt(part: tuple[bytes, bool]) -> tuple[bytes, bool, int, Batch | None]:
             chunk, at_end = part
             n_lines = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
-            return *part, n_lines, None if at_end else self._regular(chunk, numbers, labels)
+            return (
+                *part,
+                n_lines,
+                None if at_end else self._regular(chunk, n_lines, numbers, labels),
+            )
 
         with self._utf8() as (read, read_line):
             for _ in range(line - 1):
@@ -113,12 +142,29 @@ class Delimited(Sheet):
             for chunk, at_end, n_lines, batch in thread_map(attempt, chunks, least=3):
                 checkpoint()
                 if batch is None:
-                    text = io.StringIO(chunk.decode("utf-8-sig", "replace"), newline=None)
-                    rows = layout.rows(_split(text, self._separator, line), at_end)
+                    self._refuse_open_quotes(chunk, line)
+                    rows = layout.rows(self._lines(chunk, line), at_end)
                     batch = layout.batch(rows, numbers, labels)
                 line += n_lines
                 if len(batch.values):
                     yield batch
+
+    def _lines(self, chunk: bytes, first: int) -> Iterator[Line]:
+        text = io.StringIO(chunk.decode("utf-8-sig", __name__), newline=None)
+        return _split(text, self._separator, first)
+
+    def _refuse_open_quotes(self, chunk: bytes, first: int) -> None:
+        """A quoted cell with a row's worth of separators on each further line swallowed rows."""
+        separator, least = re.escape(self._separator.encode()), max(self.layout.width - 1, 2)
+        quoted = rb'(?<![^\n%s]) *+"(?:[^"]++|"")*+"?' % separator
+        for hit in re.finditer(quoted, chunk) if b'"' in chunk else ():
+            n_breaks = b"\n" in hit[0] and len(re.findall(rb"\n[^\r\n]", hit[0]))
+            if n_breaks and len(re.findall(separator, hit[0])) >= n_breaks * least:
+                line = first + chunk.count(b"\n", 0, hit.start())
+                raise InputError(
+                    f"{self.name}, line {line}, opens a quote that takes in the rows after it. "
+                    "Close the quote, or remove it."
+                )
 
     @contextmanager
     def _utf8(self) -> Iterator[tuple[Read, Read]]:
@@ -131,7 +177,9 @@ class Delimited(Sheet):
         with self._text() as text:
             yield (lambda size: text.read(size).encode()), lambda size: text.readline(size).encode()
 
-    def _regular(self, chunk: bytes, numbers: list[int], labels: list[int]) -> Batch | None:
+    def _regular(
+        self, chunk: bytes, n_lines: int, numbers: list[int], labels: list[int]
+    ) -> Batch | None:
         """The chunk as Arrow reads it, or None if it needs a closer look."""
         layout = self.layout
         if self._separator == " " or set(numbers) & set(labels):
@@ -141,6 +189,7 @@ class Delimited(Sheet):
         types = dict.fromkeys(textual or ([] if numeric else ["0"]), pa.string())
         types |= dict.fromkeys(numeric, pa.float64())
         types |= dict.fromkeys(trailing, pa.null())
+        quoted = b'"' in chunk
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(chunk),
@@ -149,9 +198,7 @@ class Delimited(Sheet):
                     block_size=len(chunk) + 1,
                     column_names=[str(i) for i in range(layout.width)],
                 ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._separator, newlines_in_values=b'"' in chunk
-                ),
+                pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=quoted),
                 pyarrow.csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),
@@ -163,6 +210,10 @@ class Delimited(Sheet):
             return None
         if not table.num_rows:
             return None
+        if quoted and table.num_rows < n_lines:
+            n_separators = chunk.count(self._separator.encode())
+            if n_separators >= (table.num_rows + 1) * (layout.width - 1):
+                return None  # an open quote may have swallowed rows
         values = np.empty((table.num_rows, len(numeric)), order="F")
         for name, column in zip(numeric, values.T, strict=True):
             parts = [to_numbers(part, layout.cells, self.name, name) for part in table[name].chunks]
@@ -179,16 +230,17 @@ def _chunks(read: Read, read_line: Read, size: int, source: str) -> Iterator[tup
         lines = [read_line(MAX_LINE)]
         if len(lines[0]) >= MAX_LINE:
             raise _long_line(source)
-        odd = b'"' in chunk and (chunk.count(b'"') + lines[0].count(b'"')) % 2
+        odd = ((b'"' in chunk and chunk.count(b'"')) + lines[0].count(b'"')) % 2
         while odd and lines[-1] and len(lines) < _MOST_BREAKS:  # a line break inside quotes
             lines.append(read_line(MAX_LINE))
             odd ^= lines[-1].count(b'"') % 2
-        if 4 * len(chunk) >= size and held:
+        # A footer may lie above any number of blank rows.
+        blank = len(held) < 64 * size and re.fullmatch(b"[%s]*+" % _BLANK, chunk)
+        if 4 * len(chunk) >= size and held and not blank:
             yield held, False
             held = b""
         held = b"".join([held, chunk, *lines]) if held or lines[0] else chunk
-    end = held[-size // 16 :]
-    cut = len(held) - len(end) + len(end.rstrip(b"\r\n \t,;"))
+    cut = len(held.rstrip(_BLANK))
     for count in range(_MOST_BREAKS):
         cut = held.rfind(b"\n", 0, max(cut, 0))
         if count >= _TAIL and held.count(b'"', max(cut, 0)) % 2 == 0:

@@ -83,12 +83,18 @@ class Layout:
         )
 
 
-def find_layout(head: Sequence[Line], source: str, options: ReadOptions) -> Layout:
-    """Work out the layout from the first lines of a file."""
+def find_layout(
+    head: Sequence[Line], with_commas: Iterable[Line], source: str, options: ReadOptions
+) -> Layout:
+    """Work out the layout from the first lines of a file.
+
+    If those hold only whole numbers, later lines ``with_commas`` show the decimal mark.
+    """
     lines = [line for line in head if _filled(line[1])]
     if not lines:
         raise InputError(f"{source} is empty. Export it again, or leave it out.")
-    cells = Cells(options.decimal or _decimal_mark(lines, source), options.missing)
+    shown = lines if options.decimal or any(_marked(lines)) else list(with_commas)
+    cells = Cells(options.decimal or _decimal_mark(shown, source), options.missing)
     if options.header_line is None:
         at = _find_header(lines, cells)
     else:
@@ -177,7 +183,7 @@ def _marked(lines: Sequence[Line]) -> Iterator[tuple[int, str, str]]:
         for text in map(str.strip, row):
             if "," in text and _COMMA.fullmatch(text):
                 yield number, text, ","
-            elif _POINT.fullmatch(text):
+            elif "." in text and _POINT.fullmatch(text):
                 yield number, text, "."
 
 

@@ -25,10 +25,14 @@ class Sheet(Partition):
     def head(self) -> Sequence[Line]:
         """The first lines."""
 
+    def with_commas(self) -> Iterator[Line]:
+        """Some lines from the first one on that may have a decimal comma."""
+        return iter(())
+
     @cached_property
     def layout(self) -> Layout:
         """Where the table is."""
-        return find_layout(self.head(), self.name, self.options)
+        return find_layout(self.head(), self.with_commas(), self.name, self.options)
 
     def names(self) -> list[str]:
         return self.layout.names
