@@ -209,6 +209,20 @@ def test_latex_of_a_known_law(rng):
     )
 
 
+def test_latex_sets_greek_as_mathematics_and_brackets_a_unit_under_a_power(rng):
+    x = rng.normal(size=200)
+    model = ft.PolynomialRegressor().fit({"Δp s⁻¹": x, "NOₓ": 2 * x**2}, "NOₓ")
+    assert ft.export(model, "latex") == (
+        r"\text{NO${}_{x}$} = 2 \cdot (\text{$\Delta$p s${}^{-}$${}^{1}$})^{2}"
+    )
+
+
+def test_latex_breaks_a_long_product_between_its_factors(rng):
+    data = {f"Plant.Area1.Unit3.TIC-100{i}.PV": rng.normal(size=200) for i in range(3)}
+    model = ft.PolynomialRegressor().fit(data, np.prod(list(data.values()), axis=0))
+    assert [row.count("TIC") for row in ft.export(model, "latex").split("\\\\")] == [1, 1, 1]
+
+
 def test_latex_keeps_names_as_text(case):
     text = ft.export(case[0], "latex", checks=True)
     allowed = r"\\(text(backslash|asciicircum|asciitilde)?|cdot|times|pm|quad|begin|end)\b"
