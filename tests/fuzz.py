@@ -63,6 +63,8 @@ def use(path):
         return ft.NarxRegressor(1, output_lags=0).fit(path, "nox_ppm", time="time")
     model = ft.load(path)
     str(model)
+    if model.kind == "tracker":
+        return model.track(ft.simulate_engine(20))
     return model.predict(ft.simulate_engine(20)) if hasattr(model, "equations") else model
 
 
