@@ -22,7 +22,10 @@ from fewterms.summaries.tasks import Runner
 @pytest.fixture(scope="module")
 def client():
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, **options) as workers, Client(workers) as connected:
+    with (
+        LocalCluster(n_workers=2, **options) as workers,
+        Client(workers, set_as_default=False) as connected,  # as on the command line
+    ):
         yield connected
 
 
@@ -74,9 +77,15 @@ def test_a_dask_frame_uses_the_active_client(client, frame):
         assert os.getpid() != here
         return part
 
-    lazy = dd.from_pandas(frame, npartitions=5).persist().map_partitions(on_a_worker, meta=frame)
-    expected = ft.Ridge().fit(frame, "nox_ppm").coef_
-    np.testing.assert_allclose(ft.Ridge().fit(lazy, "nox_ppm").coef_, expected, rtol=1e-10)
+    with Client(client.scheduler.address):
+        lazy = dd.from_pandas(frame, 5).persist().map_partitions(on_a_worker, meta=frame)
+        remote = ft.Ridge().fit(lazy, "nox_ppm").coef_
+    np.testing.assert_allclose(remote, ft.Ridge().fit(frame, "nox_ppm").coef_, rtol=1e-10)
+
+
+def test_an_address_is_no_client(client, frame):
+    with pytest.raises(ft.InputError, match="must be a Dask client"):
+        ft.Ridge().fit(frame, "nox_ppm", client=client.scheduler.address)
 
 
 def test_the_commands_take_a_scheduler(client, frame, folder, cli):
@@ -135,6 +144,7 @@ def test_an_interrupt_cancels_the_tasks(client, folder, tmp_path):
     while client.cluster.scheduler.tasks:
         time.sleep(0.05)
     assert len(list(tmp_path.glob("started-*"))) < 12
+    assert client.id in client.cluster.scheduler.clients
 
 
 def test_a_worker_with_another_version_is_refused(client, folder, monkeypatch):

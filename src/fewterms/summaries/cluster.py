@@ -36,6 +36,11 @@ def check_workers(client: Any) -> None:
     """Fail at once, rather than task by task, unless every worker has this version of fewterms."""
     from fewterms import __version__
 
+    if not hasattr(client, "submit") or not hasattr(client, "run"):
+        raise InputError(
+            f"client must be a Dask client, not a {type(client).__name__}. "
+            "Pass distributed.Client(address)."
+        )
     # A lambda travels by value, so it runs on a worker that can't import this module.
     probe = lambda: (  # noqa: E731
         __import__("importlib.util").util.find_spec("fewterms")
@@ -76,7 +81,6 @@ def run_on_cluster(
 ) -> Summary:
     """Run the tasks, and the merges that ``tree`` lays out, on the workers; fetch the root."""
     import dask
-    import distributed
 
     def call(group: Sequence[Piece]) -> Any:
         frames = (part.delayed for part in _from_dask(group))
@@ -88,13 +92,16 @@ def run_on_cluster(
         while not root.done():
             report(len(groups) - len(leaves))
             try:
-                distributed.wait(root, timeout=0.25)
+                root.exception(timeout=0.25)  # `distributed.wait` works on the default client alone
             except TimeoutError:
                 _wait_for_worker(client)
             leaves = [leaf for leaf in leaves if not leaf.done()]
         result: Summary = root.result()
     except BaseException:
-        client.cancel([*leaves, root])
+        # What nobody wants is dropped. `client.cancel` fails on the merges between, in the
+        # scheduler, which then hangs up on the client.
+        for future in (root, *leaves):
+            future.release()
         raise
     report(len(groups))
     return result
