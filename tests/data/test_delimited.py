@@ -240,3 +240,24 @@ def test_the_public_tables_read_as_they_are(public_data):
     assert numbers(public_data / "tables/silverbox.csv", ["V1", "V2"]).shape == (131_072, 2)
     assert len(numbers(public_data / "tables/gas_turbine.csv", ["nitrogen oxides"])) == 36_733
     assert numbers(public_data / "skab/valve1", ["Voltage"])[0, 0] == 233.062
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbook_mixes_numbers_with_text_that_has_decimal_commas(tmp_path, decimal):
+    book = openpyxl.Workbook()
+    for row in (["a", "b"], *[[4.125, "1,5"]] * 5):
+        book.active.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    assert numbers(ft.read(path, decimal=decimal), ["a", "b"]).tolist() == [[4.125, 1.5]] * 5
+
+
+def test_a_missing_code_is_known_in_any_spelling(tmp_path):
+    path = saved(tmp_path, ["a,b", *["-9999.00,1", "-9999,2", "3,-9.999e3"] * 20])
+    missing = np.isnan(numbers(ft.read(path, missing="-9999"), ["a", "b"]))
+    assert missing.tolist() == [[True, False], [True, False], [False, True]] * 20
+
+
+@pytest.mark.parametrize("where", ["flow != 10,5", "mode != idle or off"])
+def test_a_condition_that_would_keep_every_row_by_mistake_is_refused(tmp_path, where):
+    with pytest.raises(ft.InputError, match="Can't read the condition"):
+        numbers(ft.read(saved(tmp_path, lines()), where=where))

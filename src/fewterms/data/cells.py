@@ -11,6 +11,7 @@ MISSING = ("", "NA", "NaN", "NULL", "#N/A", "N/A")
 
 _ENOUGH = 10  # numbers more than words, which settle what a column holds
 _SWITCHES = {"true": 1.0, "false": 0.0}
+_CODE = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?", re.I)
 _WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s?([^\d\s]{1,8})\s*")
 _DATE = re.compile(
     r"\d{1,4}([-/.])\w{1,9}\1\d{1,4}|\d:\d\d|\d{1,2} \w{3,9} \d{4}|\w{3,9} \d\d?, \d{4}"
@@ -28,6 +29,9 @@ class Cells:
         groups = rf"[{self._group}'\u2019\s]"
         self._separators = re.compile(groups)
         self._grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}({groups}\d{{3}})+(\{decimal}\d*)?")
+        # Numbers that stand for a missing value, such as -9999, however they are spelled.
+        codes = (word.strip() for word in self.missing)
+        self.codes = [float(code.replace(",", ".")) for code in codes if _CODE.fullmatch(code)]
 
     def number(self, cell: str) -> float | None:
         """The cell's number, NaN if it is missing, or None if it is a word."""

@@ -23,6 +23,8 @@ _COMPARISONS = {
 _OPERAND = r"""\s*("[^"]*"|'[^']*'|`[^`]*`|[^<>=!]+?)\s*"""
 _CONDITION = re.compile(rf"{_OPERAND}({'|'.join(_COMPARISONS)}){_OPERAND}(?:\sand\s|&&?|$)", re.I)
 
+_NO_WORD = re.compile(r"[-+]?[\d.]*,\d+|[^\"'`].*(\sor\s|\|).*", re.I)  # unless it is in quotes
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -50,10 +52,11 @@ def parse_conditions(texts: Iterable[str]) -> tuple[Condition, ...]:
         while at < len(text) or not at:
             match = _CONDITION.match(text, at) if len(text) <= 1000 else None
             value = _value(match[3]) if match else ""
-            if not match or (isinstance(value, str) and match[2][0] in "<>"):
+            is_word = isinstance(value, str)
+            if not match or (is_word and (match[2][0] in "<>" or _NO_WORD.fullmatch(match[3]))):
                 raise InputError(
                     f"Can't read the condition {text[:80]!r}. Write a column, a comparison "
-                    "(< <= > >= == !=) and a number, as in 'load > 10'; join several with 'and'. "
+                    "(< <= > >= == !=) and a number, as in 'load > 10.5'; join several with 'and'. "
                     "Text can be compared with == and !=."
                 )
             conditions.append(Condition(_unquoted(match[1]), match[2], value))

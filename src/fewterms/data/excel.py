@@ -1,11 +1,12 @@
 """Sheets of Excel workbooks."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 from functools import cached_property
 
 from python_calamine import CalamineWorkbook
 
-from fewterms.data.layout import Line
+from fewterms.data.layout import Line, decimal_mark
 from fewterms.data.names import listed, locate
 from fewterms.data.partition import Batch
 from fewterms.data.sheets import HEAD_LINES, Sheet
@@ -32,7 +33,11 @@ class Worksheet(Sheet):
                 )
             above = tables[0].start[0] if tables[0].start else 0
             rows = tables[0].to_python()
-        return [(above + i, [_text(cell) for cell in row]) for i, row in enumerate(rows, 1)]
+        # Numbers are spelled like those that the sheet stores as text, so one mark reads both.
+        head = enumerate(rows[:HEAD_LINES], above + 1)
+        texts = [(i, [cell for cell in row if isinstance(cell, str)]) for i, row in head]
+        mark = self.options.decimal or decimal_mark(texts, self.name)
+        return [(i, [_text(cell, mark) for cell in row]) for i, row in enumerate(rows, above + 1)]
 
     def head(self) -> Sequence[Line]:
         return self._lines[: HEAD_LINES + (self.options.header_line or 0)]
@@ -46,5 +51,7 @@ class Worksheet(Sheet):
         yield layout.batch(layout.rows(lines, at_end=True), numbers, labels)
 
 
-def _text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def _text(cell: object, mark: str) -> str:
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0").replace(".", mark)
+    return f"{cell} 00:00:00" if type(cell) is date else str(cell)  # midnight arrives as a date

@@ -94,7 +94,7 @@ def find_layout(
     if not lines:
         raise InputError(f"{source} is empty. Export it again, or leave it out.")
     shown = lines if options.decimal or any(_marked(lines)) else list(with_commas)
-    cells = Cells(options.decimal or _decimal_mark(shown, source), options.missing)
+    cells = Cells(options.decimal or decimal_mark(shown, source), options.missing)
     if options.header_line is None:
         at = _find_header(lines, cells)
     else:
@@ -159,7 +159,7 @@ def _find_header(lines: Sequence[Line], cells: Cells) -> int:
     return found if found >= 0 or partial < 0 or _filled(lines[partial][1]) < 2 else partial
 
 
-def _decimal_mark(lines: Sequence[Line], source: str) -> str:
+def decimal_mark(lines: Sequence[Line], source: str) -> str:
     """The mark that most cells show. ``1,234`` and ``1.234`` alone could be thousands."""
     if not any("," in "".join(row) for _, row in lines):
         return "."

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from math import nan
 
 from fewterms.data.arrow import kind_of
 from fewterms.data.files import File
@@ -52,9 +53,13 @@ class Sheet(Partition):
 
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
         source = self.name if self.layout.header else f"{self.name}, which has no header line,"
-        return self.read(
-            locate(numbers, self.names(), source), locate(labels, self.names(), source)
-        )
+        columns = (locate(wanted, self.names(), source) for wanted in (numbers, labels))
+        return map(self._without_codes, self.read(*columns))
+
+    def _without_codes(self, batch: Batch) -> Batch:
+        for code in self.layout.cells.codes:
+            batch.values[batch.values == code] = nan
+        return batch
 
     @abstractmethod
     def read(self, numbers: list[int], labels: list[int]) -> Iterator[Batch]:
