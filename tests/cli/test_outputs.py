@@ -1,3 +1,4 @@
+import io
 import signal
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import fewterms as ft
+from fewterms.output.tables import write_parquet
 
 RIDGE = ["ridge", "log.csv", "--target", "nox_ppm"]
 
@@ -59,3 +61,8 @@ def test_ctrl_c_ends_a_prediction_without_a_word(cli):
     child.stdout.readline()  # the rest is more than a pipe holds, so it is still at work
     child.send_signal(signal.SIGINT)
     assert (child.communicate()[1], child.returncode) == (b"", 130)
+
+
+def test_parquet_never_gets_two_columns_of_one_name():
+    with pytest.raises(ft.InputError, match="2 columns named 'valid'"):
+        write_parquet([[("valid", [1]), ("valid", [0])]], io.BytesIO())

@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from fewterms.data.arrow import typed_kind
 from fewterms.data.files import PARQUET_SUFFIXES
+from fewterms.data.names import locate
 
 NamedColumns: TypeAlias = Sequence[tuple[str, Any]]  # NumPy or Arrow arrays of one length
 
@@ -57,6 +58,7 @@ def write_parquet(batches: Iterable[NamedColumns], stream: IO[bytes]) -> None:
         _record([(name, _to_arrow(column)) for name, column in columns]) for columns in batches
     )
     first = next(records)
+    locate(first.schema.names, first.schema.names, "The output")  # readers refuse a repeated name
     with pq.ParquetWriter(stream, first.schema, use_dictionary=False) as writer:
         writer.write_batch(first)
         for record in records:
