@@ -11,15 +11,7 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.compiled import kernel
-
-
-@kernel
-def dot(first: Floats, second: Floats, count: int) -> float:
-    """The inner product of the first ``count`` entries."""
-    total = 0.0
-    for i in range(count):
-        total += first[i] * second[i]
-    return total
+from fewterms.solvers.dot import dot
 
 
 @kernel

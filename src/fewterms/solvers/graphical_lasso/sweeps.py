@@ -12,7 +12,8 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.compiled import kernel
-from fewterms.solvers.graphical_lasso.regression import descend, dot, solve_exactly
+from fewterms.solvers.dot import dot
+from fewterms.solvers.graphical_lasso.regression import descend, solve_exactly
 
 _WORK_A_CALL = 3e8  # multiplications before a kernel returns, so that Ctrl-C works
 _LEAST_ADMITTED = 24

@@ -66,12 +66,3 @@ def combine(out: Floats, keep: float, scale: float, A: Floats, V: Floats, K: int
         dgemv((PLAIN, rows, inner, scale, A, rows, V, 1, keep, out, 1))
     else:
         dgemm((PLAIN, TRANSPOSED, K, rows, inner, scale, V, K, A, rows, keep, out, K))
-
-
-@kernel
-def dot(first: Floats, second: Floats) -> float:
-    """The inner product, over the length of ``first``."""
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total

@@ -17,7 +17,8 @@ import numpy as np
 
 from fewterms.arrays import EPSILON, TINY, Bools, Floats, Ints
 from fewterms.solvers.compiled import kernel
-from fewterms.solvers.group_lasso.blas import PLAIN, combine, dgemv, dot, multiply
+from fewterms.solvers.dot import dot
+from fewterms.solvers.group_lasso.blas import PLAIN, combine, dgemv, multiply
 from fewterms.solvers.group_lasso.problem import starts_of
 from fewterms.threads import checkpoint
 

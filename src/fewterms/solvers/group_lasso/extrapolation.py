@@ -4,7 +4,8 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.compiled import kernel
-from fewterms.solvers.group_lasso.blas import PLAIN, UPPER, dgemv, dot, dpotrf, dpotrs
+from fewterms.solvers.dot import dot
+from fewterms.solvers.group_lasso.blas import PLAIN, UPPER, dgemv, dpotrf, dpotrs
 
 TRAIL = 4  # solutions
 _MEMORY = 8  # sweeps

@@ -13,13 +13,13 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.solvers.compiled import kernel
+from fewterms.solvers.dot import dot
 from fewterms.solvers.group_lasso.blas import (
     PLAIN,
     TRANSPOSED,
     UPPER,
     combine,
     dgemm,
-    dot,
     dpotrf,
     dpotrs,
 )

@@ -15,6 +15,7 @@ import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.solvers.compiled import kernel
+from fewterms.solvers.dot import dot
 from fewterms.solvers.kalman.parts import (
     LEAST_SCALE,
     MOST_PACE,
@@ -86,13 +87,13 @@ def _run(
     for row in range(len(frozen)):
         size = 0.0
         for i in range(len(basis)):
-            along = _dot(basis[i], terms[row])
+            along = dot(basis[i], terms[row])
             z[N_LEVELS + i] = along
             size += along * along
         if not (isfinite(frozen[row]) and isfinite(size)):
             continue
         _advance(mean, covariance, drift, decay, 1.0, exp(adapted[_PACE]))
-        prediction = frozen[row] + _dot(z, mean)
+        prediction = frozen[row] + dot(z, mean)
         variance = _variance(z, covariance, noise, gain)
         half_width = quantile * adapted[_WIDTH] * sqrt(adapted[_SCALE] * variance)
         results[0, row], results[1, row] = prediction, half_width
@@ -103,7 +104,7 @@ def _run(
         width = adapted[_WIDTH] * exp(WIDTH_RATE * (missed - 1 + coverage))
         adapted[_WIDTH] = min(max(width, 1 / WIDTH_RANGE), WIDTH_RANGE)
         surprise = error / sqrt(adapted[_SCALE] * variance)
-        if _adapt(adapted, error, surprise, _dot(z, trend)):
+        if _adapt(adapted, error, surprise, dot(z, trend)):
             _reopen(covariance, adapted[_LEAST], size)
             variance, surprise = _variance(z, covariance, noise, gain), 0.0
         excess = abs(surprise) / OUTLIER  # its pull is capped from 1, and fades from 2
@@ -123,18 +124,10 @@ def _deviance(
         left = decay ** gaps[row]
         _advance(mean, covariance, drift, left, (1 - left * left) / (1 - squared), gaps[row])
         variance = _variance(Z[row], covariance, noise, gain)
-        error = errors[row] - _dot(Z[row], mean)
+        error = errors[row] - dot(Z[row], mean)
         surprise = abs(error) / sqrt(variance)
         total += log(variance) + (_FREEDOM + 1) * log1p(surprise * surprise / (_FREEDOM - 1))
         _absorb(mean, covariance, gain, error, variance * max(1.0, surprise / OUTLIER))
-    return total
-
-
-@kernel
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
     return total
 
 
@@ -156,9 +149,9 @@ def _variance(z: Floats, covariance: Floats, noise: float, gain: Floats) -> floa
     """Of the next reference. ``gain`` becomes its covariance with b."""
     size = 0.0
     for i in range(len(z)):
-        gain[i] = _dot(covariance[i], z)
+        gain[i] = dot(covariance[i], z)
         size += z[i] * z[i] * abs(covariance[i, i])
-    return max(_dot(z, gain), 0.0) + noise + ROUNDING * size
+    return max(dot(z, gain), 0.0) + noise + ROUNDING * size
 
 
 @kernel
