@@ -79,11 +79,10 @@ def fit_kronecker(
 def _solve(samples: Samples, settings: KroneckerSettings) -> tuple[float, Factors]:
     alpha, tol = settings.alpha, settings.tol
     if alpha is None:
-        alpha, graphs, factors = flip_flop.chosen(samples, prune=settings.refit)
-    else:
-        factors = flip_flop.penalised(samples, alpha, tol)
-        graphs = [edges_of(fit.precision) for fit in factors.sides]
+        return flip_flop.chosen(samples, settings.refit, tol)
+    factors = flip_flop.penalised(samples, alpha, tol)
     if settings.refit and alpha:
+        graphs = [edges_of(fit.precision) for fit in factors.sides]
         factors = flip_flop.refitted(samples, graphs, tol, factors)
     return float(alpha), factors
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from graph_problems import draw_matrices, duality_gap, sparse_precision
 
-from fewterms.solvers.graphical_lasso.flip_flop import Samples, penalised, refitted
+from fewterms.solvers.graphical_lasso.flip_flop import Samples, chosen, penalised, refitted
 from fewterms.solvers.graphical_lasso.selection import edges_of
 
 N, P, F = 4, 7, 9
@@ -51,3 +51,18 @@ def test_the_refit_keeps_the_graphs_and_is_stationary_on_them(Z):
     assert (edges_of(A) == graphs[0]).all()
     assert abs(gradient[A != 0]).max() < 1e-4
     assert np.diff(factors.objectives).max() <= 1e-12
+
+
+@pytest.mark.parametrize("tol", [1e-6, 1e-10])
+def test_chosen_penalties_are_solved_to_the_tolerance(rng, tol):
+    Z = draw_matrices(sparse_precision(20, rng), sparse_precision(30, rng), 10, rng)
+    factors = chosen(Samples(Z, len(Z)), False, tol)[1]
+    A, B = (fit.precision for fit in factors.sides)
+    assert factors.converged
+    for own, sums in ((A, "nik,kl,njl->ij"), (B, "nki,kl,nlj->ij")):
+        S = np.einsum(sums, Z, B if own is A else A, Z)
+        scales = np.outer(*[np.sqrt(S.diagonal())] * 2)
+        R, P = S / scales, own * scales
+        P *= np.linalg.inv(P).diagonal().mean()
+        alpha = np.median(abs(np.linalg.inv(P) - R)[edges_of(P)])
+        assert duality_gap(R, P, alpha) <= tol

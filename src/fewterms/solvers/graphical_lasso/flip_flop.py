@@ -112,10 +112,28 @@ def refitted(samples: Samples, graphs: list[Bools], tol: float, start: Factors) 
     return _alternate(samples, 0.0, step, tol, start)
 
 
-def chosen(samples: Samples, prune: bool) -> tuple[float, list[Bools], Factors]:
+def settled(samples: Samples, alphas: list[float], tol: float, start: Factors) -> Factors:
+    """Factors that are each the lasso of their side's correlations, whitened by the other.
+
+    That is the problem on which `chosen` judges a penalty. It holds for a factor up to its scale.
+    """
+    sides, order = list(start.sides), _order(samples)
+    for n_steps, side in enumerate(order * MAX_ROUNDS):
+        S, scales = correlations(samples.covariance(side, sides[1 - side].precision))
+        problem, old = Problem.penalised(S, alphas[side]), sides[side].rescaled(1 / scales)
+        old = old.rescaled(np.full(len(S), old.covariance.diagonal().mean() ** -0.5))
+        if n_steps and side == order[0]:
+            gap = problem.gap(old.precision, problem.clipped(old.covariance))
+            if gap <= max(tol / 2, 2 * sides[side].gap):  # or as near as its own step got
+                return Factors((sides[0], sides[1]), converged=max(gap, sides[1 - side].gap) <= tol)
+        sides[side] = solve(problem, tol / 10, old).rescaled(scales)
+    return Factors((sides[0], sides[1]), converged=False)
+
+
+def chosen(samples: Samples, prune: bool, tol: float) -> tuple[float, Factors]:
     """Choose each side's penalty and graph, given the other side as it was last chosen.
 
-    Returns the geometric mean of the two sides' alphas, the graphs, and rough factors on them.
+    Returns the geometric mean of the two sides' alphas, and the factors: with ``prune``, refitted.
     """
     sides, choices = _identities(samples), dict[int, Choice]()
     for side in _order(samples) * _CHOOSING_ROUNDS:
@@ -126,7 +144,10 @@ def chosen(samples: Samples, prune: bool) -> tuple[float, list[Bools], Factors]:
         fit = refit(S, choice.graph, ROUGH_TOL, choice.fit) if prune else choice.fit
         sides[side] = fit.rescaled(scales)
     alpha = np.sqrt(np.prod([choices[side].alpha / samples.rate(side) for side in (0, 1)]))
-    return float(alpha), [choices[0].graph, choices[1].graph], Factors((sides[0], sides[1]))
+    rough = Factors((sides[0], sides[1]))
+    if prune:
+        return float(alpha), refitted(samples, [choices[0].graph, choices[1].graph], tol, rough)
+    return float(alpha), settled(samples, [choices[0].alpha, choices[1].alpha], tol, rough)
 
 
 def _alternate(
