@@ -213,3 +213,8 @@ def test_drifting_runs_of_unrelated_sensors_keep_few_links(rng):
 def test_kronecker_warns_when_a_step_stops_short(Z):
     with pytest.warns(ft.ConvergenceWarning, match="stopped short"):
         ft.KroneckerGraphicalLasso(1e-7, refit=False, tol=1e-14).fit(Z[:, [0, 0, 1, 2]])
+
+
+def test_the_largest_penalty_leaves_no_link_of_rounding(rng):
+    for _ in range(10):
+        assert not ft.GraphicalLasso().fit(rng.normal(size=(2, 30))).edges_

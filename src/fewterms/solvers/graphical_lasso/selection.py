@@ -43,7 +43,7 @@ class Choice:
 
 def penalties(S: Floats, n: float) -> list[float]:
     """From the least that leaves no edge, down to well under the noise of a correlation."""
-    largest = max(float(abs(np.triu(S, 1)).max()), _LEAST_ALPHA)
+    largest = max(float(abs(np.triu(S, 1)).max()) * (1 + 1e-12), _LEAST_ALPHA)  # above rounding
     least = min(_LEAST_ALPHA, 0.2 / np.sqrt(n))
     return [largest * _STEP**k for k in range(int(np.log(least / largest) / np.log(_STEP)) + 1)]
 
