@@ -150,3 +150,9 @@ def test_gaps_in_dropped_inputs_cost_the_final_fit_no_rows(shape, alpha, rng, tm
     assert model.record.n_rows == len(X)
     np.testing.assert_allclose(model.predict(spoiled), whole.predict(X), atol=1e-4)
     assert np.array_equal(model.valid(spoiled), whole.model_.valid(X))
+
+
+def test_a_series_of_groups_is_matched_by_name(rng):
+    X = pd.DataFrame(rng.normal(size=(200, 4)), columns=list("abcd"))
+    groups = pd.Series({"d": "pump", "c": "pump", "b": "fan", "a": "fan"})
+    assert ft.SparseGroupLasso(groups, 0.2).fit(X, X.a + X.b).selected_ == ["fan"]

@@ -42,6 +42,8 @@ def grouping_of(groups: Any, weights: Any, inputs: Sequence[str], named: bool) -
     An input without a label is a group of its own, labelled by its name or else its position.
     ``weights`` is a mapping from some labels to weights, or one for each label in sorted order.
     """
+    if named and hasattr(groups, "to_dict") and set(groups.to_dict()) >= set(inputs):
+        groups = [groups[name] for name in inputs]  # a series by column name, in any order
     if groups is None or isinstance(groups, Mapping):
         given: list[Any] = list(inputs) if named else list(range(len(inputs)))
         keys = [str(key) for key in groups or ()]
