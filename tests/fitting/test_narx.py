@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -92,3 +93,30 @@ def test_a_run_that_diverges_says_so(rng):
         run = model.simulate({"flow": np.full(200, -50.0)}, [1, 1])
     assert np.isfinite(run[:5]).all()
     assert np.isnan(run[-1])
+
+
+def test_one_input_may_come_as_a_series_or_as_many_short_recordings(rng):
+    flows = list(rng.normal(size=(60, 12)))
+    levels = [2 * np.roll(flow, 1) for flow in flows]
+    model = ft.NarxRegressor(input_lags=1, output_lags=0)
+    assert model.fit(flows, levels).equation_ == "y = 2*x0[t-1]"
+    assert model.score(flows, levels) == pytest.approx(1)
+    flow = pd.Series(np.concatenate(flows), name="flow")
+    assert model.fit(flow, 2 * np.roll(flow, 1)).equation_ == "y = 2*flow[t-1]"
+    assert np.allclose(model.simulate(flow)[1:], 2 * flow[:-1])
+
+
+def test_targets_must_match_their_recordings(rng):
+    X, y = rng.normal(size=(200, 2)), rng.normal(size=200)
+    with pytest.raises(ft.InputError, match="Recording 0 has 90 rows and 110"):
+        ft.NarxRegressor().fit([X[:90], X[90:]], [y[:110], y[110:]])
+
+
+def test_copied_rows_are_refused_and_a_coarse_clock_is_not(rng):
+    flow = rng.normal(size=400)
+    log = pd.DataFrame({"time": np.arange(400), "flow": flow, "level": np.roll(flow, 2)})
+    model = ft.NarxRegressor(output_lags=0)
+    with pytest.raises(ft.InputError, match="20 of the first 420 rows"):
+        model.fit(pd.concat([log, log[::20]]).sort_index(), "level", time="time")
+    model.fit(log.assign(time=log.time // 10), "level", time="time")
+    assert model.coef_ == pytest.approx([1])

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.checks import seed_of
+from fewterms.errors import InputError
 from fewterms.estimators.base import TableRegressor, column_values, r_squared
 from fewterms.estimators.polynomial import describe
 from fewterms.fitting.narx import Dynamics, fit_narx
@@ -67,7 +68,7 @@ class NarxRegressor(TableRegressor):
         seed = seed_of(self.random_state)
         settings = PolynomialSettings(self.degree, self.max_terms, center=self.center, seed=seed)
         dynamics = Dynamics(self.input_lags, self.output_lags, time, self.tune_free_run)
-        design = self._design(_as_columns(X), _joined(X, y), None, inputs, client)
+        design = self._design(_as_columns(X, y), _joined(X, y), None, inputs, client)
         self._whole_frame = False
         describe(self, fit_narx(design, settings, dynamics))
         self._remember(
@@ -77,7 +78,7 @@ class NarxRegressor(TableRegressor):
 
     def predict(self, X: Any, y: Any = None, *, client: Any = None) -> Floats:
         """One step ahead, from the measured ``y``. NaN where a row lacks the past that it needs."""
-        X, y = self._checked(_as_columns(X)), _joined(X, y)
+        X, y = self._checked(_as_columns(X, y)), _joined(X, y)
         predicted: Floats = self.model_.predict(X, y, client=client)
         return predicted
 
@@ -93,14 +94,32 @@ class NarxRegressor(TableRegressor):
         return r_squared(measured, self.predict(X, y), weights)
 
 
-def _as_columns(X: Any) -> Any:
-    """A single input may come as a one-dimensional array, or as a list of those."""
-    if isinstance(X, list | tuple) and X and isinstance(X[0], np.ndarray) and len(X) < len(X[0]):
+def _as_columns(X: Any, y: Any = None) -> Any:
+    """A single input may come as a series or a one-dimensional array, or as a list of those."""
+    if not isinstance(X, list | tuple):
+        if hasattr(type(X), "to_frame"):
+            return X.to_frame() if X.name else _as_columns(X.to_numpy())
+        flat = isinstance(X, np.ndarray) and X.ndim == 1 and not X.dtype.names
+        return X[:, None] if flat else X
+    # Without their targets, only their number tells recordings from rows.
+    if X and hasattr(X[0], "shape") and X[0].shape and (_by_recording(X, y) or len(X) < len(X[0])):
         return [_as_columns(item) for item in X]
-    return X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 and not X.dtype.names else X
+    return X
+
+
+def _by_recording(X: Any, y: Any) -> bool:
+    lists = isinstance(X, list | tuple) and isinstance(y, list | tuple) and bool(y)
+    return lists and np.ndim(y[0]) > 0 and max(map(np.size, y)) > 1
 
 
 def _joined(X: Any, y: Any) -> Any:
     """The targets of a list of recordings, end to end."""
-    lists = isinstance(X, list | tuple) and isinstance(y, list | tuple) and bool(y)
-    return np.concatenate(y) if lists and np.ndim(y[0]) else y
+    if not _by_recording(X, y):
+        return y
+    for i, (recording, target) in enumerate(zip(X, y, strict=False)):
+        if hasattr(recording, "shape") and len(recording) != len(target):
+            raise InputError(
+                f"Recording {i} has {len(recording):,} rows and {len(target):,} values of y. "
+                "Pass one a row, and the two lists in the same order."
+            )
+    return np.concatenate(y)

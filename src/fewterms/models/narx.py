@@ -60,6 +60,7 @@ class NarxModel(PolynomialModel):
         is missing, the values are NaN, with a warning.
         """
         table, start = self.open(data).counted(), _one_column(y_init, "y_init")
+        refuse_infinity(start[:, None], self.targets, "y_init")
         if not self.depth * self.feeds_back <= len(start) <= table.n_rows:
             raise InputError(
                 f"y_init has {len(start):,} values, and needs from {self.depth}, the largest lag, "
