@@ -1,7 +1,7 @@
 """The solver, judged by gaps recomputed from the rows, by CVXPY and by identities."""
 
-import threading
 from concurrent.futures import CancelledError
+from contextvars import ContextVar
 
 import numpy as np
 import pytest
@@ -172,8 +172,6 @@ def test_a_tolerance_below_rounding_ends_with_the_gap_that_was_reached(name):
 @pytest.mark.parametrize("shape", [(100, 12), (40, 240)])
 def test_a_path_on_the_pool_ends_once_nobody_waits_for_it(shape, monkeypatch):
     X, Y, groups, _ = simulated(*shape, 1, size=4)
-    abandoned = threading.Event()
-    abandoned.set()
-    monkeypatch.setattr(threads._local, "abandoned", abandoned, raising=False)
+    monkeypatch.setattr(threads, "_abandoned", ContextVar("abandoned", default=lambda: True))
     with pytest.raises(CancelledError):
         solve_path(Rows(X, Y), Penalty(groups), [1e-3])
