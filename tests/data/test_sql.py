@@ -68,6 +68,13 @@ def test_ordered_rows_have_their_positions_however_they_are_split(url, columns, 
     )
 
 
+@pytest.mark.parametrize("kind", ["FLOAT8", "NUMERIC"])
+def test_no_row_is_lost_where_the_ranges_column_is_nan(postgres_url, kind):
+    key = f"CAST(CASE WHEN i % 3 = 0 THEN 'NaN' ELSE i::text END AS {kind})"
+    query = f"SELECT {key} AS key, i AS x, i % 7 AS y FROM generate_series(1, 900) AS i"
+    assert ft.ridge(ft.sql(postgres_url, query, "key", 6), "y", "x").record.n_rows == 900
+
+
 def test_lags_need_an_order(url):
     with pytest.raises(ft.InputError, match="order_by"):
         ft.NarxRegressor().fit(ft.sql(url, QUERY), "y", inputs=["load"])

@@ -61,12 +61,12 @@ class ParquetPart(ArrowPartition):
         sizes = self._footer[1]
         target = max(_TASK_ROWS, sum(sizes) // _MOST_TASKS)
         parts: list[Partition] = []
-        first = n_rows = 0
+        first = n_rows = start = 0
         for group, size in enumerate(sizes, 1):
             n_rows += size
             if n_rows >= target or group == len(sizes):
                 part = ParquetPart(self._file, self.cells, range(first, group))
-                part._footer = self._footer
+                part._footer, part.first_row = self._footer, start
                 parts.append(part)
-                first, n_rows = group, 0
+                first, n_rows, start = group, 0, start + n_rows
         return parts or [self]

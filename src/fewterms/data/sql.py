@@ -38,7 +38,8 @@ class Query:
         ranked = whole.select(f"{column} AS v, {tiles} AS tile", f"WHERE {column} IS NOT NULL")
         statement = f"SELECT MIN(v) FROM ({ranked}) AS ranked GROUP BY tile ORDER BY tile"
         starts = [v for record in self.database.run(statement) for v in record[0].to_pylist()]
-        bounds = list(dict.fromkeys(starts))[1:]
+        # NaN, which sorts last, can arrive as None. As a bound that would match no row.
+        bounds = [v for v in dict.fromkeys(starts) if v is not None and v == v][1:]
         if not bounds:
             return [whole]
         first, second = self.database.placeholder(1), self.database.placeholder(2)
@@ -51,6 +52,7 @@ class Query:
         parts = [QueryPart(self, cells, f"WHERE {where}", values) for where, values in ranges]
         for i, part in enumerate(parts):
             part.continues, part._fields = i > 0, whole._fields
+            part.name += f" (range {i + 1} of {self.partition_on!r})" * (i > 0)  # rows count anew
         return list(parts)
 
 
