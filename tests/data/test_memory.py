@@ -21,6 +21,7 @@ TABLES = {
     "pandas backwards": lambda: pd.DataFrame(VALUES[::-1].copy(), columns=NAMES)[::-1],
     "polars": lambda: pl.from_pandas(FRAME),
     "chunks": lambda: pa.Table.from_batches(pa.table(FRAME).to_batches(7001)),
+    "small chunks": lambda: pa.Table.from_batches(pa.table(FRAME).to_batches(90)),
 }
 
 
@@ -43,3 +44,27 @@ def test_a_word_late_in_a_frame_is_found_on_its_row():
     words = ["1"] * (len(FRAME) - 1) + ["Bad"]
     with pytest.raises(ValueError, match="row 100,003, column 'text'"):
         ft.Ridge().fit(pl.from_pandas(FRAME).with_columns(text=pl.Series(words)), "x0")
+
+
+def test_small_chunks_are_read_as_large_blocks():
+    assert len(list(Table.open(TABLES["small chunks"]()).blocks(Selection(("x0",))))) < 10
+
+
+def test_times_with_a_zone_and_periods_are_set_aside_quietly():
+    zoned, periods = pd.date_range("2024", periods=9, tz="CET"), pd.period_range("2024", periods=9)
+    with pytest.warns(ft.DataWarning, match="'zoned' .dates.") as caught:
+        ft.Ridge().fit(FRAME[:9].assign(zoned=zoned, periods=periods), "x0")
+    assert len(caught) == 1
+
+
+def test_an_unknown_kind_of_table_is_named():
+    with pytest.raises(ft.InputError, match="RecordBatchReader"):
+        ft.ridge(pa.table(FRAME).to_reader(), "x0", "x1")
+
+
+def test_a_stray_word_has_its_row_in_the_whole_parquet_file(tmp_path):
+    words = ["1"] * 300_000 + ["Bad Input"]
+    table = pl.DataFrame({"x": words, "y": np.arange(len(words))})
+    table.write_parquet(tmp_path / "log.parquet", row_group_size=2**16)
+    with pytest.raises(ft.InputError, match="row 300,001"):
+        ft.ridge(tmp_path / "log.parquet", "y", "x")

@@ -9,7 +9,9 @@ import pyarrow as pa
 from fewterms.data.arrow import ArrowPartition
 from fewterms.data.cells import Cells
 from fewterms.data.memory import InMemory
-from fewterms.data.partition import Partition
+from fewterms.data.partition import Partition, block_rows
+
+_LEAST_ROWS = 2**12  # of a chunk, on average
 
 
 class ArrowTable(InMemory, ArrowPartition):
@@ -23,8 +25,14 @@ class ArrowTable(InMemory, ArrowPartition):
         return self._table.schema
 
     def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
-        batches: list[pa.RecordBatch] = self._table.select(columns).to_batches()
-        return batches
+        table = self._table.select(columns)
+        n_chunks = max((column.num_chunks for column in table.columns), default=0)
+        if (n_chunks - 1) * _LEAST_ROWS <= self.n_rows:
+            yield from table.to_batches()
+            return
+        size = block_rows(len(columns))  # many small frames, joined: each would be a block
+        for start in range(0, self.n_rows, size):
+            yield from table.slice(start, size).combine_chunks().to_batches()
 
     def _narrow(self, rows: slice) -> None:
         self._table = self._table.slice(rows.start, rows.stop - rows.start)

@@ -163,6 +163,8 @@ def as_numbers(values: Any, name: str) -> Any:
         values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
+        if array.dtype.kind == "O" and not array.ndim:
+            raise ValueError(f"got a {type(values).__name__}, which is no array or known table.")
         if array.dtype.kind == "O" and hasattr(values, "fillna"):
             array = np.asarray(values.astype(np.float64))  # pandas' NA becomes NaN
         if array.dtype.kind in "OUS":
@@ -198,6 +200,8 @@ def _column(values: Any, name: str) -> Any:
         return values
     if np.ma.isMaskedArray(values):
         return as_numbers(values, name)
+    if hasattr(dtype := getattr(values, "dtype", None), "tz") or hasattr(dtype, "freq"):
+        return _to_arrow(values)  # pandas' own kinds of time, on which `values` warns
     array = values.values if hasattr(values, "iloc") else values
     array = array if hasattr(array, "__arrow_array__") else np.asarray(array)
     if array.ndim != 1:
