@@ -158,6 +158,49 @@ def test_huber_withstands_spikes(rng, kind):
     assert rmse(model.predict(X), clean) < 0.1 * rmse(y, clean)
 
 
+@pytest.mark.parametrize("spike", [1e4, 3.4e38])
+def test_huber_ignores_the_size_of_spikes_and_gaps_in_one_file(rng, spike):
+    X = rng.normal(size=(4000, 3))
+    y = 3.21 + 2.345 * X[:, 0] * X[:, 1] + 0.01 * rng.normal(size=4000)
+    y[::50], X[7, 0] = spike, np.nan
+    with pytest.warns(ft.DataWarning):
+        model = fit([X[:2000], X[2000:]], y, loss="huber")
+    np.testing.assert_allclose([model.intercept_, *model.coef_], [3.21, 2.345], atol=1e-3)
+    assert "2.34" in model.equation_
+
+
+@pytest.mark.parametrize("running", [0.1, 0.3])
+def test_huber_finds_the_law_of_a_plant_that_mostly_stands_still(rng, running):
+    X, on = rng.normal(2, 1, (10_000, 3)), rng.random(10_000) < running
+    y = on * (3 + 2 * X[:, 0] * X[:, 1] + 0.05 * rng.normal(size=10_000))
+    y[::50] = 500
+    model = fit(np.column_stack([X, on]), y, loss="huber")
+    assert found(model) == [(0, 1, 3), (3,)]
+    np.testing.assert_allclose(model.coef_, [3, 2], atol=0.02)
+
+
+def test_rare_lab_samples_are_drawn_without_the_rows_between(rng, monkeypatch):
+    monkeypatch.setattr("fewterms.fitting.sampling._MOST_ROWS", 1000)
+    monkeypatch.setattr("fewterms.summaries.table.Table.take", None)
+    X, y = rng.normal(size=(100_000, 3)), np.full(100_000, np.nan)
+    y[5::48] = X[5::48, 0] * X[5::48, 1] + 0.1 * rng.normal(size=2084)
+    with pytest.warns(ft.DataWarning):
+        whole, split = fit(X, y), fit([X[:777], X[777:]], y)
+    assert found(whole) == [(0, 1)]
+    sizes = [model.model_.evidence[0].sizes for model in (whole, split)]
+    assert 900 < sizes[0].n_rows < 1100
+    np.testing.assert_allclose(sizes[0].fitted, sizes[1].fitted)
+
+
+def test_percentiles_of_a_long_record_with_a_target_on_odd_rows(rng, monkeypatch):
+    monkeypatch.setattr("fewterms.fitting.coefficients._EXACT_PERCENTILES", 5000)
+    X = rng.normal(size=(20_000, 1))
+    y = 100 + X[:, 0] + rng.normal(size=20_000)
+    y[::2] = np.nan
+    with pytest.warns(ft.DataWarning):
+        assert ft.plars(X, y)["error"] == pytest.approx(0.0196, rel=0.05)
+
+
 def test_several_targets_each_get_their_terms(rng):
     X = rng.normal(size=(500, 3))
     Y = np.column_stack([2 * X[:, 0] ** 2, 1 + X[:, 1] * X[:, 2]])

@@ -89,8 +89,8 @@ class Block:
 
     def missing(self) -> Bools:
         """Which values are missing, by row and by `Selection.numbers`. Infinity is an error."""
-        parts = [self.X, self.Y] if self.weights is None else [self.X, self.Y, self.weights]
-        values = np.column_stack(parts)
+        weights = None if self.selection.weight is None else self.weights  # a loss's are no column
+        values = np.column_stack([self.X, self.Y] if weights is None else [self.X, self.Y, weights])
         refuse_infinity(values, self.selection.numbers, self.source)
         gaps: Bools = np.isnan(values)
         return gaps

@@ -21,7 +21,7 @@ from fewterms.summaries.moments import Moments
 from fewterms.summaries.residuals import Residuals, ResidualsOf
 from fewterms.summaries.survey import Survey, Surveyor, stretch_ends
 
-_EXACT_PERCENTILES = 2**21  # rows; beyond this, all but the maximum come from every k-th row
+_EXACT_PERCENTILES = 2**21  # rows; beyond this, all but the maximum come from one row in k
 _N_BATCHES = 512  # stretches whose scores give the standard errors
 
 
@@ -103,10 +103,12 @@ def _huber(design: Design, fit: Reweighting, problem: Problem) -> Design:
     for _ in range(30):
         moments = design.then(fit).reduce("Reweighting", Surveyor()).total
         coefs, intercepts = problem.solve_roughly(moments)
-        before = moments.squared_errors(fit.coefs[:, None], np.array([fit.intercept]))
-        gain = float((before - moments.squared_errors(coefs, intercepts))[0])
+        # From the step, since a difference of squared errors is lost beside a huge spike.
+        step = coefs[:, 0] - fit.coefs
+        shift = intercepts[0] - fit.intercept + moments.mean[:-1] @ step
+        gain = step @ moments.matrix[:-1, :-1] @ step + moments.weight * shift**2
         fit = replace(fit, coefs=coefs[:, 0], intercept=float(intercepts[0]))
-        if gain <= 1e-2 * fit.scale**2 * moments.weight / moments.n_rows + 1e-12 * before[0]:
+        if gain <= 1e-2 * fit.scale**2 * moments.weight / moments.n_rows:
             break
     return design.then(fit)
 

@@ -7,13 +7,12 @@ from time import perf_counter
 
 import numpy as np
 
-from fewterms.arrays import Bools, Floats
+from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
 from fewterms.fitting.assessment import N_STRETCHES, held_out_errors, region_of
 from fewterms.fitting.coefficients import Fitted, fit_terms
 from fewterms.fitting.design import Design, report, surveyed
-from fewterms.fitting.expansion import Expansion
-from fewterms.fitting.huber import Reweighting
+from fewterms.fitting.huber import Screen
 from fewterms.fitting.least_squares import Problem
 from fewterms.fitting.sampling import Sampler
 from fewterms.models.assessment import Assessment, Deferred
@@ -71,19 +70,16 @@ def sampler_for(design: Design, survey: Survey, settings: PolynomialSettings) ->
 def find_terms(
     sampler: Sampler, settings: PolynomialSettings, first_rows: int = FIRST_ROWS
 ) -> Found:
-    """Search, and again for as long as what was found changes which rows the search may use."""
-    robust, seen = settings.loss == "huber", list[set[Term]]()
-    if robust:
-        sampler.keep = _ordinary(sampler, [], np.zeros(sampler.n_inputs))
-    while True:
-        found = search(sampler.draw, settings, _pooled(sampler, settings), first_rows)
-        filled = set(variables_of(found.terms)) & sampler.filled - set(sampler.needed)
-        sampler.needed = [*sampler.needed, *filled]
-        if not filled and (not robust or set(found.terms) in seen or len(seen) == 5):
-            return found
-        if robust:
-            seen.append(set(found.terms))
-            sampler.keep = _ordinary(sampler, found.terms, found.centers)
+    """The terms of the sampler's target, under the settings' loss."""
+    if settings.loss == "squared":
+        return _searched(sampler, settings, first_rows)
+    found, screen = _screened(sampler, settings, first_rows, lenient=False)
+    if screen.crowded:
+        rival, lenient = _screened(sampler, settings, first_rows, lenient=True)
+        if lenient.beats(screen, _unscreened(sampler)):
+            return rival
+        sampler.keep = screen
+    return found
 
 
 def final_fit(
@@ -94,8 +90,7 @@ def final_fit(
     coefs: Floats | None = None,
 ) -> tuple[Found, Fitted, Block]:
     """Coefficients from all rows, unless they are given, and a sample to calibrate on."""
-    keep, sampler.keep = sampler.keep, None
-    sample, sampler.keep = sampler.block(_CALIBRATION_ROWS), keep
+    sample = _unscreened(sampler)
     return (
         found,
         fit_terms(design, found.terms, found.centers, sample, settings.loss == "huber", coefs),
@@ -175,13 +170,34 @@ def _pooled(sampler: Sampler, settings: PolynomialSettings) -> list[Term]:
     return in_order(term for frame in frames for term in most_aligned(frame, n_modes))
 
 
-def _ordinary(sampler: Sampler, terms: list[Term], centers: Floats) -> Callable[[Block], Bools]:
-    """A test for rows on which a robust fit of these terms has no gross error."""
-    sampler.keep = None
-    sample = sampler.block(_CALIBRATION_ROWS)
-    expand = Expansion.suiting(terms, centers, sample.X)
-    fit = Reweighting.fitted(expand(sample))
-    return lambda block: fit.ordinary(expand(block))
+def _searched(sampler: Sampler, settings: PolynomialSettings, first_rows: int) -> Found:
+    """Search, and again for as long as it finds inputs whose gaps were filled."""
+    while True:
+        found = search(sampler.draw, settings, _pooled(sampler, settings), first_rows)
+        filled = set(variables_of(found.terms)) & sampler.filled - set(sampler.needed)
+        if not filled:
+            return found
+        sampler.needed = [*sampler.needed, *filled]
+
+
+def _screened(
+    sampler: Sampler, settings: PolynomialSettings, first_rows: int, lenient: bool
+) -> tuple[Found, Screen]:
+    """Search without the rows that the last terms found miss grossly, until the terms repeat."""
+    terms, centers, seen = list[Term](), np.zeros(sampler.n_inputs), list[set[Term]]()
+    while True:
+        sampler.keep = screen = Screen.fitted(_unscreened(sampler), terms, centers, lenient)
+        found = _searched(sampler, settings, first_rows)
+        terms, centers = found.terms, found.centers
+        if set(terms) in seen or len(seen) == 5:
+            return found, screen
+        seen.append(set(terms))
+
+
+def _unscreened(sampler: Sampler) -> Block:
+    keep, sampler.keep = sampler.keep, None
+    sample, sampler.keep = sampler.block(_CALIBRATION_ROWS), keep
+    return sample
 
 
 def _assess(

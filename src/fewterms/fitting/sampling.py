@@ -1,4 +1,4 @@
-"""Draw the rows that a polynomial search works on. Which rows depends on the seed and position."""
+"""Draw the rows that a search or a calibration works on, by the seed and their positions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -7,15 +7,16 @@ from math import ceil
 import numpy as np
 
 from fewterms.arrays import Bools, Ints
-from fewterms.data.blocks import Block
+from fewterms.data.blocks import Block, stacked
 from fewterms.errors import InputError
 from fewterms.fitting.design import Design
 from fewterms.solvers.monomials.rows import Rows
 from fewterms.solvers.monomials.settings import MAX_WINDOW_ROWS, PolynomialSettings
-from fewterms.summaries.survey import spread_positions
+from fewterms.summaries.survey import in_share, spread_positions
 
 _MOST_ROWS = 2**17
 _MOST_VALUES = 2**23
+_MOST_FETCHED = 3  # rows for each that is usable
 
 
 class Sampler:
@@ -32,9 +33,15 @@ class Sampler:
         self.needed: Sequence[int] = range(n_inputs)
         self.filled: set[int] = set()
         self.keep: Callable[[Block], Bools] | None = None
+        self._fetch: Callable[[Ints], Block]
         count = ceil(self.most / usable_share)
-        self._positions = spread_positions(design.table.n_rows, count, settings.seed)
-        self._fetch = self._fetcher(self._positions)
+        n_rows = design.table.n_rows
+        if min(count, n_rows) > _MOST_FETCHED * self.most:
+            rows = scarce_rows(design, count / n_rows, settings.seed, complete=False)
+            self._positions, self._fetch = rows.positions, rows.at
+        else:
+            self._positions = spread_positions(n_rows, count, settings.seed)
+            self._fetch = self._fetcher(self._positions)
 
     def block(self, count: int) -> Block:
         """At least ``count`` rows, if there are that many."""
@@ -104,3 +111,20 @@ class Sampler:
     def _rows(self, block: Block) -> Rows:
         X = np.ascontiguousarray(block.X.T)
         return Rows(X, block.Y[:, 0], block.weights, int(self._settings.degree))
+
+
+def scarce_rows(design: Design, share: float, seed: int, complete: bool) -> Block:
+    """A share of the rows that have a target or, if ``complete``, every value.
+
+    For a record in which those are few, as with lab samples. The others are dropped as they are
+    read, where a sample by position would hold mostly them.
+    """
+    return stacked(design.reduce("Sampling", partial(_share_of, share, seed, complete)))
+
+
+def _share_of(share: float, seed: int, complete: bool, block: Block) -> tuple[Block, ...]:
+    kept = in_share(block.positions, share, seed) & ~np.isnan(block.Y).any(axis=1)
+    if block.weights is not None:
+        kept &= block.weights > 0
+    block = block.rows(np.flatnonzero(kept))
+    return (block.usable() if complete else block).alone()

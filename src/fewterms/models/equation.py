@@ -63,9 +63,10 @@ class Equation:
 
     def printed_numbers(self) -> list[str]:
         """The intercept and the coefficients, in just enough digits to predict as it does."""
-        allowed = max(min(1e-5 * self.spread, 1e-2 * self.rmse), 1e-12 * self.spread)
-        allowed /= sqrt(len(self.terms) + 1)
         numbers, sizes = [self.intercept, *self.coefs.tolist()], [1.0, *self.magnitudes.tolist()]
+        # Spikes that a robust fit ignores can make the target's spread far exceed the formula's.
+        spread = min(self.spread, 100 * float(np.abs(numbers) @ sizes))
+        allowed = max(min(1e-5 * spread, 1e-2 * self.rmse), 1e-12 * spread) / sqrt(len(numbers))
         return [
             _rounded(number, size, allowed) for number, size in zip(numbers, sizes, strict=True)
         ]

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewterms.arrays import Floats, Ints
 from fewterms.data.blocks import Block
+from fewterms.summaries.survey import in_share
 from fewterms.threads import scratch
 
 
@@ -17,7 +18,7 @@ class Residuals:
     squares: float  # sum of w r^2
     largest: float  # of |r|
     stretches: tuple[tuple[Ints, Floats], ...]  # which, and their sums of w r [1, T - mean]
-    errors: tuple[Floats, ...]  # |r| on every stride-th row
+    errors: tuple[Floats, ...]  # |r| on one row in a stride
     targets: tuple[Floats, ...]  # |y| on the same rows
 
     def __add__(self, other: "Residuals") -> "Residuals":
@@ -64,7 +65,7 @@ class ResidualsOf:
         sums = np.add.reduceat(work, starts, axis=1).T
         sums[:, 1:] -= sums[:, :1] * self.mean
         errors = np.abs(residuals)
-        kept = slice(None) if self.stride == 1 else block.positions % self.stride == 0
+        kept = slice(None) if self.stride == 1 else in_share(block.positions, 1 / self.stride)
         return Residuals(
             magnitudes,
             float(weighted @ residuals),

@@ -9,10 +9,12 @@ from operator import add
 
 import numpy as np
 
-from fewterms.arrays import Ints
+from fewterms.arrays import Bools, Ints
 from fewterms.data.blocks import Block, stacked
 from fewterms.errors import InputError
 from fewterms.summaries.moments import Moments
+
+_GOLDEN_TURN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,12 @@ def spread_positions(n_rows: int, count: int, seed: int) -> Ints:
     edges = (np.arange(count + 1) * (n_rows / count)).astype(np.intp)
     jitter = np.random.default_rng([seed, count]).random(count)
     return np.minimum(edges[:-1] + (jitter * np.diff(edges)).astype(np.intp), n_rows - 1)
+
+
+def in_share(positions: Ints, share: float, seed: int = 0) -> Bools:
+    """Which positions belong to a share that is spread evenly, yet in step with no period."""
+    turns = (positions.astype(np.uint64) + np.uint64(seed % 2**32 << 32)) * _GOLDEN_TURN
+    return np.asarray(turns <= np.uint64(min(int(share * 2**64), 2**64 - 1)))
 
 
 def _finite(folds: Mapping[int, Moments]) -> bool:
