@@ -174,3 +174,36 @@ def test_numbers_whose_squares_vanish_are_refused(unit, weight):
     X = np.random.default_rng(0).normal(size=(50, 2))
     with pytest.raises(ValueError, match="too small to square"):
         ft.Ridge(alpha=0).fit(X * unit, X.sum(axis=1), np.full(50, weight))
+
+
+def test_partial_fit_takes_targets_by_name_and_weights_in_some_calls(rng):
+    table = {name: rng.normal(size=50) for name in "abyz"} | {"w": np.ones(50)}
+    model = ft.Ridge().partial_fit(table, ["y", "z"], "w", inputs=["a"])
+    model.partial_fit(table, ["z", "y"])
+    whole = ft.Ridge().fit([table, table], ["y", "z"], inputs=["a"])
+    np.testing.assert_allclose(model.coef_, whole.coef_)
+    assert model.score(table, ["y", "z"], 2.0) == pytest.approx(whole.score(table, ["y", "z"]))
+    with pytest.raises(ft.InputError, match="must be 'a', as before"):
+        model.partial_fit(table, ["y", "z"], inputs=["b"])
+
+
+@pytest.mark.parametrize("cv", [[1, 2], [([0, 1], [99])], object()])
+def test_folds_that_are_none_are_refused(rng, cv):
+    with pytest.raises(ft.InputError, match="no pairs of training and test rows"):
+        ft.RidgeCV(cv=cv).fit(rng.normal(size=(20, 2)), rng.normal(size=20))
+
+
+def test_a_long_table_is_refined_when_collinearity_and_the_intercept_both_cost_digits():
+    X = np.tile(np.arange(21.0), 4096)[:, None] ** np.arange(1, 6)
+    model = ft.Ridge(0).fit(X, 1 + X.sum(axis=1))
+    np.testing.assert_allclose([model.intercept_, *model.coef_], 1, rtol=1e-12)
+
+
+def test_bands_are_calibrated_on_all_of_a_few_lab_samples(rng):
+    X, y = rng.normal(size=(500_000, 2)), np.full(500_000, np.nan)
+    y[::720] = X[::720, 0] + rng.normal(size=695)
+    with pytest.warns(ft.DataWarning):
+        sparse = ft.Ridge().fit(X, y).model_
+    dense = ft.Ridge().fit(X[::720], y[::720]).model_
+    np.testing.assert_allclose(sparse.band(X[:3]), dense.band(X[:3]), atol=0.02)
+    np.testing.assert_array_equal(sparse.valid(X[:5000]), dense.valid(X[:5000]))

@@ -168,7 +168,7 @@ def r_squared(measured: Any, predicted: Floats, weights: Any = None) -> float:
             f"y has {len(measured):,} values for {len(predicted):,} rows. Pass one a row."
         )
     measured, predicted = (values.reshape(len(values), -1) for values in (measured, predicted))
-    weights = np.ones(len(measured)) if weights is None else np.ravel(weights)
+    weights = np.broadcast_to(1.0 if weights is None else np.ravel(weights), len(measured))
     kept = ~np.isnan(np.column_stack([measured, predicted, weights])).any(axis=1)
     if not kept.any():
         raise InputError("No row has both a target and a prediction, so there is nothing to score.")

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from fewterms.checks import check_number
+from fewterms.data.names import listed
 from fewterms.data.sources import is_source
 from fewterms.errors import InputError
 from fewterms.estimators.base import WeightedRegressor
@@ -97,8 +100,15 @@ class Ridge(_Ridge):
             X, y, sample_weight, self.model_.inputs if is_source(X) else None, client
         )
         self._named, self._whole_frame = known
-        if len(design.selection.targets) != len(self.model_.targets):
-            raise InputError(f"y must have {len(self.model_.targets)} columns, as it had before.")
+        targets = self.model_.targets
+        if len(design.selection.targets) != len(targets):
+            raise InputError(f"y must have {len(targets)} columns, as it had before.")
+        if inputs is not None and set(design.selection.inputs) != set(
+            design.table.spelled(np.ravel(inputs).astype(str).tolist())
+        ):
+            raise InputError(f"The inputs must be {listed(self.model_.inputs)}, as before.")
+        if set(design.selection.targets) == set(targets):  # by name, in whatever order they come
+            design = replace(design, selection=replace(design.selection, targets=targets))
         return self._keep(*continue_ridge(self._seen, design, settings))
 
 

@@ -65,18 +65,29 @@ def all_rows(design: Design, cv: Any = 5) -> Block:
 
 def index_splits(rows: Block, cv: Any, n_rows: int) -> list[tuple[Ints, Ints]]:
     """Each fold's training and test rows, as indices into the usable ``rows`` of ``n_rows``."""
-    pairs: Iterable[Any]
+    index = np.full(n_rows, -1)
+    index[rows.positions] = np.arange(len(rows))
     if count := n_stretches(cv):
         _require_rows(len(rows), count)
         tests = np.split(np.arange(n_rows), stretch_ends(n_rows, count))
-        pairs = ((np.delete(np.arange(n_rows), test), test) for test in tests)
+        found: Iterable[tuple[Ints, Ints]] = (
+            (np.delete(index, test), index[test]) for test in tests
+        )
     else:
-        pairs = cv.split(np.empty((n_rows, 0))) if hasattr(cv, "split") else cv
-    index = np.full(n_rows, -1)
-    index[rows.positions] = np.arange(len(rows))
-    found = ((index[np.asarray(train)], index[np.asarray(test)]) for train, test in pairs)
+        found = _given_splits(index, cv)
     usable = ((train[train >= 0], test[test >= 0]) for train, test in found)
     return [(train, test) for train, test in usable if len(train) and len(test)]
+
+
+def _given_splits(index: Ints, cv: Any) -> Iterator[tuple[Ints, Ints]]:
+    try:
+        for train, test in cv.split(np.empty((len(index), 0))) if hasattr(cv, "split") else cv:
+            yield index[np.asarray(train)], index[np.asarray(test)]
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(
+            f"cv gives no pairs of training and test rows: {str(error).rstrip('.')}. "
+            "For a splitter that needs y or groups, pass list(cv.split(X, y, groups))."
+        ) from None
 
 
 def _require_rows(n_rows: int, n_folds: int) -> None:

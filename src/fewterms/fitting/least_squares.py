@@ -19,6 +19,7 @@ from fewterms.summaries.moments import Factor, Moments
 
 _SMALL = 2**16  # values; up to here another pass costs next to nothing
 _LOSS_IF_SMALL, _LOSS_IF_LARGE = 3e2, 1e6  # factors on the rounding error that call for one
+_LOSS_IN_ALL = 1e8  # the two losses multiply
 _LOSS_FOR_QR = 1e11
 
 
@@ -70,7 +71,8 @@ def solve(design: Design, moments: Moments, problem: Problem) -> Solution:
     if loss < _LOSS_FOR_QR:
         solution = _completed(inverse.solve(cross), inverse, moments, problem)
         bearable = _LOSS_IF_SMALL if moments.n_rows * n_inputs <= _SMALL else _LOSS_IF_LARGE
-        if loss < bearable and _intercept_loss(solution, moments, problem) < 3 * bearable:
+        cancelled = _intercept_loss(solution, moments, problem)
+        if loss < bearable and cancelled < 3 * bearable and loss * cancelled < _LOSS_IN_ALL:
             return solution
     elif problem.max_passes > 1:
         solution, passes = solve_factor(design.reduce("Factoring", Factor.of), problem), 2

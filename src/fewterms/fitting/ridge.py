@@ -16,6 +16,7 @@ from fewterms.fitting.folds import all_rows, index_splits, n_stretches, splits
 from fewterms.fitting.least_squares import Problem, Solution, solve, solve_factor
 from fewterms.fitting.linear import Columns, assess_linear
 from fewterms.fitting.ridge_choice import Choice, RidgeSettings, choose_alpha
+from fewterms.fitting.sampling import scarce_rows
 from fewterms.models.assessment import Assessment, Deferred
 from fewterms.models.equation import Equation
 from fewterms.models.record import Record
@@ -24,6 +25,8 @@ from fewterms.solvers.monomials.terms import Term
 from fewterms.solvers.ridge import is_wide, solve_dual
 from fewterms.summaries.moments import Factor, Moments
 from fewterms.summaries.survey import Surveyor, stretch_ends
+
+_SCARCE = 16  # rows for each that is usable
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ def fit_ridge(design: Design, settings: RidgeSettings) -> tuple[RidgeModel, Seen
         design = replace(design, keeps_constants=True)
     design, survey = surveyed(design, surveyor)
     record, columns = report(design.record(survey)), Columns.of(survey.total)
+    if len(positions) < n_rows > _SCARCE * record.n_rows:  # too few were drawn to calibrate on
+        rows = scarce_rows(design, len(positions) / record.n_rows, 0, complete=True)
+        survey = replace(survey, samples=rows.alone())
     squares = columns.squares[: len(design.selection.inputs)]
     choice = choose_alpha(settings, squares, lambda: splits(design, survey, settings.cv))
     problem = settings.problem(choice.alpha, squares)
@@ -77,9 +83,7 @@ def continue_ridge(
         factor = (summary if isinstance(summary, Factor) else Factor.from_moments(summary)) + factor
         record = seen.record + record
         later = replace(sample, positions=sample.positions + seen.n_positions)
-        sample = _thinned(
-            stacked([*seen.sample, later]), calibration_positions(n_positions, n_columns)
-        )
+        sample = _thinned([*seen.sample, later], calibration_positions(n_positions, n_columns))
     columns = Columns.of(factor.moments())
     choice = choose_alpha(settings, columns.squares, list)
     problem = settings.problem(choice.alpha, columns.squares[: len(design.selection.inputs)])
@@ -88,8 +92,12 @@ def continue_ridge(
     return model, Seen(factor, record, [sample], n_positions)
 
 
-def _thinned(sample: Block, positions: Ints) -> Block:
+def _thinned(samples: Sequence[Block], positions: Ints) -> Block:
     """The sampled rows nearest to these positions, so that old and new rows weigh alike."""
+    # Some calls may have had weights, and others none.
+    sample = stacked(
+        [replace(s, weights=np.ones(len(s))) if s.weights is None else s for s in samples]
+    )
     nearest = np.searchsorted(sample.positions, positions).clip(max=len(sample) - 1)
     return sample.rows(np.unique(nearest)) if len(sample) else sample
 
