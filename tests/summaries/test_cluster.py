@@ -1,5 +1,6 @@
 """Real scheduler and worker processes, on loopback."""
 
+import itertools
 import os
 import signal
 import socket
@@ -126,6 +127,23 @@ def test_no_row_is_lost_or_doubled_when_a_worker_dies(client, folder, tmp_path):
     assert table.reduce("Listing", Selection(("fuel_mg",)), positions) == list(range(12_000))
     assert (tmp_path / "died").exists()
     client.wait_for_workers(2)
+
+
+def test_a_lost_scheduler_is_one_line(folder):
+    def shut_down(stage, done, total):
+        if stage == "Waiting" and next(reports):
+            doomed.close()
+
+    options, reports = {"host": "127.0.0.1", "dashboard_address": None}, itertools.count()
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as doomed,
+        Client(doomed.scheduler_address, timeout=2, set_as_default=False) as own,
+    ):
+        table = Table.open(folder, Runner(own, shut_down)).counted()
+        with pytest.raises(ft.InputError, match="scheduler is gone"):
+            table.reduce("Waiting", Selection(("fuel_mg",)), lambda block: time.sleep(0.3))
+    with pytest.raises(ft.InputError, match="scheduler is gone"):
+        ft.ridge(folder, "nox_ppm", "fuel_mg", client=own)
 
 
 def test_an_interrupt_cancels_the_tasks(client, folder, tmp_path):

@@ -6,6 +6,7 @@ again when a worker dies. They are never pure, so it doesn't answer from an earl
 
 import copy
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ Summary = TypeVar("Summary")
 
 _PATIENCE = 5  # seconds to wait for a scheduler
 _NO_WORKERS = 30  # seconds to wait for a first worker, or for one to come back
+_GONE = "The Dask scheduler is gone, or cancelled the work. Check it, connect anew, and try again."
 
 
 def connect(address: str) -> Any:
@@ -81,6 +83,7 @@ def run_on_cluster(
 ) -> Summary:
     """Run the tasks, and the merges that ``tree`` lays out, on the workers; fetch the root."""
     import dask
+    import distributed
 
     def call(group: Sequence[Piece]) -> Any:
         frames = (part.delayed for part in _from_dask(group))
@@ -97,12 +100,17 @@ def run_on_cluster(
                 _wait_for_worker(client)
             leaves = [leaf for leaf in leaves if not leaf.done()]
         result: Summary = root.result()
-    except BaseException:
+    except CancelledError:
+        raise InputError(_GONE) from None
+    except distributed.KilledWorker:
+        raise InputError(
+            "A task killed every worker that ran it. Give the workers more memory; see their logs."
+        ) from None
+    finally:
         # What nobody wants is dropped. `client.cancel` fails on the merges between, in the
         # scheduler, which then hangs up on the client.
         for future in (root, *leaves):
             future.release()
-        raise
     report(len(groups))
     return result
 
@@ -118,3 +126,5 @@ def _wait_for_worker(client: Any) -> None:
         raise InputError(
             "The cluster has no workers. Start some with: dask worker ADDRESS"
         ) from None
+    except (OSError, RuntimeError):
+        raise InputError(_GONE) from None
