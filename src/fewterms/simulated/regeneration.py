@@ -8,7 +8,6 @@ from fewterms.arrays import Floats
 from fewterms.checks import check_whole
 
 TARGET = "air_fuel_ratio"
-DRIVERS = ("air_mg", "fuel_mg", "egr_pct")
 
 _N_FINE = 201
 _GAP_SHARE = 0.01
