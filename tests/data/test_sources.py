@@ -142,3 +142,19 @@ def test_conditions(frame):
 def test_a_condition_is_never_code(text):
     with pytest.raises(ft.InputError, match="Can't read the condition"):
         ft.read({}, where=text)
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_a_missing_code_counts_in_every_source(frame, tmp_path, kind):
+    coded = frame.assign(a=frame["a"].mask(frame.index % 50 == 7, np.float32(-999.9)))
+    source = ft.read(SOURCES[kind](coded, tmp_path), missing=-999.9)
+    with pytest.warns(ft.DataWarning, match="60"):
+        model = ft.plars(source, "y", colNames=["a", "b"], deg=2)
+    assert model.equations[0].terms == ((1,), (0, 1))
+    assert np.isnan(model.predict(source)).sum() == 60
+    assert coded["a"].notna().all()
+
+
+def test_a_type_that_arrow_lacks_is_named(frame):
+    with pytest.raises(ft.InputError, match="Int128"):
+        ft.Ridge().fit(pl.from_pandas(frame).cast({"b": pl.Int128}), "y")

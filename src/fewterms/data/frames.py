@@ -10,6 +10,7 @@ from fewterms.data.arrow import ArrowPartition
 from fewterms.data.cells import Cells
 from fewterms.data.memory import InMemory
 from fewterms.data.partition import Partition, block_rows
+from fewterms.errors import InputError
 
 _LEAST_ROWS = 2**12  # of a chunk, on average
 
@@ -68,5 +69,11 @@ def from_frame(source: Any, cells: Cells, name: str) -> list[Partition] | None:
         frame = frame.collect(backend="pyarrow")
     if not isinstance(frame, nw.DataFrame):
         return None
-    table = frame.to_arrow()
+    try:
+        table = frame.to_arrow()
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{name} has a column of a type that Arrow lacks, such as Int128 ({error}). "
+            "Cast it to Float64, or drop it."
+        ) from None
     return list(ArrowTable(table, cells, name).split())

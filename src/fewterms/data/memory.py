@@ -169,7 +169,7 @@ def as_numbers(values: Any, name: str) -> Any:
             array = np.asarray(values.astype(np.float64))  # pandas' NA becomes NaN
         if array.dtype.kind in "OUS":
             array = array.astype(np.float64)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}.")

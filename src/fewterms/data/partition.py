@@ -63,6 +63,7 @@ class Partition(ABC):
     """Some consecutive rows of a source. It pickles small unless its rows are in memory."""
 
     name: str  # for messages, so never with a password
+    codes: tuple[float, ...] = ()  # numbers that stand for a missing value, such as -9999
     first_row = 0  # in the whole that it is a slice of, for messages
     continues = False  # whether its first row follows the last of the partition before, in time
     parsed = False  # whether reading is slow enough to keep small results in memory

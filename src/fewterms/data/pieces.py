@@ -23,6 +23,13 @@ class Piece:
     n_rows: int | None = None
     beside: Mapping[str, Floats] = field(default_factory=dict)
 
+    def decoded(self, batch: Batch) -> Batch:
+        """A batch of the partition, with NaN in place of its codes for a missing value."""
+        if not self.partition.codes:
+            return batch
+        coded = np.isin(batch.values, self.partition.codes)
+        return replace(batch, values=np.where(coded, np.nan, batch.values))
+
     def changed(self) -> InputError:
         """The error for a partition that no longer has the rows that were counted."""
         return InputError(f"{self.partition.name} changed while it was read. Try again, or a copy.")
@@ -77,7 +84,7 @@ class Reader:
                 positions, [piece.start, piece.start + (piece.n_rows or 0)]
             )
             rows = positions[first:last] - piece.start
-            batch = Batch(piece.partition.take(self.numbers, rows))
+            batch = piece.decoded(Batch(piece.partition.take(self.numbers, rows)))
             block, kept = (
                 self._block(batch, piece, rows, self.selection.inputs),
                 self._kept(batch, piece, rows),
@@ -103,7 +110,7 @@ class Reader:
                 rows = slice(start, start := start + len(batch.values))
                 if piece.n_rows is not None and start > piece.n_rows:
                     break
-                yield batch, rows
+                yield piece.decoded(batch), rows
         if piece.n_rows not in (None, start):
             raise piece.changed()
 

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from math import nan
 
 from fewterms.data.arrow import kind_of
 from fewterms.data.files import File
@@ -54,12 +53,7 @@ class Sheet(Partition):
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
         source = self.name if self.layout.header else f"{self.name}, which has no header line,"
         columns = (locate(wanted, self.names(), source) for wanted in (numbers, labels))
-        return map(self._without_codes, self.read(*columns))
-
-    def _without_codes(self, batch: Batch) -> Batch:
-        for code in self.layout.cells.codes:
-            batch.values[batch.values == code] = nan
-        return batch
+        return self.read(*columns)
 
     @abstractmethod
     def read(self, numbers: list[int], labels: list[int]) -> Iterator[Batch]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from fewterms.data.cells import Cells
 from fewterms.data.conditions import Condition, parse_conditions
 from fewterms.data.files import PARQUET_SUFFIXES, File, find_files
@@ -25,12 +27,21 @@ class Source:
     options: ReadOptions
     conditions: tuple[Condition, ...]
 
+    def opened(self, name: str = "The table") -> list[Partition]:
+        """Its partitions, in order. The conditions are left to whoever reads them."""
+        parts = partitions(self.source, self.options, name)
+        if codes := _cells(self.options).codes:
+            in_single = [float(np.float32(code)) for code in codes if abs(code) < 3.4e38]
+            for part in parts:
+                part.codes = (*part.codes, *codes, *in_single)
+        return parts
+
 
 def read(
     source: Any,
     *,
     where: str | Iterable[str] = (),
-    missing: str | Iterable[str] = (),
+    missing: str | float | Iterable[str | float] = (),
     separator: str | None = None,
     decimal: str | None = None,
     header_line: int | None = None,
@@ -43,13 +54,13 @@ def read(
     where
         Conditions such as ``"load > 10"`` that a row must meet to be used.
     missing
-        Words that stand for a missing value, such as ``"Bad Input"``.
+        Words or numbers that stand for a missing value, such as ``"Bad Input"`` or ``-9999``.
     separator, decimal, header_line
         For a file where these can't be worked out. ``header_line=0`` says that there is none.
     sheet
         The sheet of a workbook that has several.
     """
-    words = (missing,) if isinstance(missing, str) else tuple(missing)
+    words = tuple(map(str, [missing] if isinstance(missing, str | float | int) else missing))
     options = ReadOptions(words, separator, decimal, header_line, sheet)
     return Source(source, options, parse_conditions([where] if isinstance(where, str) else where))
 
@@ -105,7 +116,7 @@ def partitions(source: Any, options: ReadOptions, name: str = "The table") -> li
             raise InputError(
                 "Conditions hold for a whole source: write ft.read([a, b], where=...)."
             )
-        return partitions(source.source, source.options, name)
+        return source.opened(name)
     if isinstance(source, list | tuple):
         if not source:
             raise InputError("The list of sources is empty. Pass at least one table.")

@@ -17,7 +17,7 @@ from fewterms.data.memory import Columns, InMemory
 from fewterms.data.names import locate, plain
 from fewterms.data.partition import Kind, Partition, ReadOptions, Schema
 from fewterms.data.pieces import Piece, Reader
-from fewterms.data.sources import Source, array_partitions, is_source, partitions
+from fewterms.data.sources import Source, array_partitions, is_source
 from fewterms.errors import InputError
 from fewterms.summaries.tasks import Runner, grouped
 from fewterms.threads import thread_map
@@ -60,8 +60,7 @@ class Table:
         if not is_source(data):
             return cls(list(map(Piece, array_partitions(data, names))), (), runner, named=False)
         source = data if isinstance(data, Source) else Source(data, ReadOptions(), ())
-        parts = partitions(source.source, source.options)
-        return cls(list(map(Piece, parts)), source.conditions, runner)
+        return cls(list(map(Piece, source.opened())), source.conditions, runner)
 
     @property
     def name(self) -> str:
@@ -257,5 +256,5 @@ def _load(reader: Reader, partition: Partition) -> Sequence[Partition]:
         columns[name] = joined([batch.labels[i] for batch in batches])
     columns |= dict(zip(reader.numbers, values, strict=True))
     loaded = Columns(list(columns), list(columns.values()), Cells(), partition.name)
-    loaded.continues = partition.continues
+    loaded.continues, loaded.codes = partition.continues, partition.codes
     return loaded.split()
