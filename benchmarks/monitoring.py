@@ -1,7 +1,9 @@
 """Detection and false alarms of `fewterms.Monitor` with its defaults, beside PCA with T2 and Q."""
 
+from functools import partial
+
 import numpy as np
-from harness import DATA, has_data, heading, row
+from harness import DATA, best_of, has_data, heading, row, seconds
 from scipy.signal import lfilter
 
 import fewterms as ft
@@ -143,6 +145,11 @@ def main(n_plants=8, n_rows=3000):
         public_rows()
     planted_rows(n_plants, n_rows)
     healthy_rows(n_plants, n_rows)
+    for n_sensors in (20, 200):
+        healthy, later = np.split(plant(0, 105_000, n_sensors=n_sensors), [5000])
+        fitting, monitor = best_of(partial(ft.Monitor().fit, healthy), 2)
+        ours = f"{seconds(fitting)}; {seconds(best_of(partial(monitor.check, later), 2)[0])}"
+        row(f"{n_sensors} simulated sensors: fit 5,000 rows; check 100,000", ours, "", "", None)
 
 
 if __name__ == "__main__":

@@ -199,11 +199,12 @@ def test_a_long_table_is_refined_when_collinearity_and_the_intercept_both_cost_d
     np.testing.assert_allclose([model.intercept_, *model.coef_], 1, rtol=1e-12)
 
 
-def test_bands_are_calibrated_on_all_of_a_few_lab_samples(rng):
+@pytest.mark.parametrize("make", [ft.Ridge, lambda: ft.SparseGroupLasso(alpha=1e-4)])
+def test_bands_are_calibrated_on_all_of_a_few_lab_samples(rng, make):
     X, y = rng.normal(size=(500_000, 2)), np.full(500_000, np.nan)
     y[::720] = X[::720, 0] + rng.normal(size=695)
     with pytest.warns(ft.DataWarning):
-        sparse = ft.Ridge().fit(X, y).model_
-    dense = ft.Ridge().fit(X[::720], y[::720]).model_
+        sparse = make().fit(X, y).model_
+    dense = make().fit(X[::720], y[::720]).model_
     np.testing.assert_allclose(sparse.band(X[:3]), dense.band(X[:3]), atol=0.02)
     np.testing.assert_array_equal(sparse.valid(X[:5000]), dense.valid(X[:5000]))

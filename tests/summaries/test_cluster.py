@@ -134,7 +134,7 @@ def test_a_lost_scheduler_is_one_line(folder):
         if stage == "Waiting" and next(reports):
             doomed.close()
 
-    options, reports = {"host": "127.0.0.1", "dashboard_address": None}, itertools.count()
+    options, reports = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}, itertools.count()
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, **options) as doomed,
         Client(doomed.scheduler_address, timeout=2, set_as_default=False) as own,

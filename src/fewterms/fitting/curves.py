@@ -9,8 +9,8 @@ import numpy as np
 from fewterms.arrays import Bools, Floats
 from fewterms.data.blocks import Block, Selection
 from fewterms.errors import ConvergenceWarning, InputError, warn
-from fewterms.fitting.design import MAX_COLUMNS
 from fewterms.fitting.folds import index_splits, n_stretches
+from fewterms.fitting.surveying import MAX_COLUMNS
 from fewterms.models.curves import CurveChoices, CurveModel, CurvePath, Effect
 from fewterms.models.runs import Runs, run_notes
 from fewterms.solvers.curves.folds import TOLERANCE, Fold, Problem, Split

@@ -1,4 +1,4 @@
-"""Which columns of which table a fit uses, and the survey of them that it starts with."""
+"""Which columns of which table a fit uses, and passes over them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,23 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from fewterms.arrays import EPSILON, Bools, Floats, Ints
+from fewterms.arrays import Floats
 from fewterms.data.blocks import Block, Selection
 from fewterms.data.memory import as_numbers
 from fewterms.data.names import listed, locate
 from fewterms.data.partition import Kind
-from fewterms.errors import InputError, warn
+from fewterms.errors import InputError
 from fewterms.models.record import Record
-from fewterms.summaries.moments import Moments
-from fewterms.summaries.survey import Survey, Surveyor
+from fewterms.summaries.survey import Survey
 from fewterms.summaries.table import Summary, Table
 from fewterms.summaries.tasks import merge_tree
 from fewterms.threads import thread_map
 
-MAX_COLUMNS = 10_000  # of a Gram matrix, which then takes 800 MB
-_MOST_PRODUCTS = 5 * MAX_COLUMNS**2  # over all folds
 _HELD_VALUES = 2**23  # 64 MB
-_LEAST_SQUARES = 1e-280
 
 
 @dataclass(frozen=True)
@@ -127,71 +123,6 @@ def design_of(
     )
 
 
-def surveyed(design: Design, surveyor: Surveyor) -> tuple[Design, Survey]:
-    """Survey the rows, and set aside inputs that turn out mostly empty, or constant."""
-    if surveyor.with_inputs:
-        _refuse_large(len(design.selection.numbers), surveyor.cuts)
-    while True:
-        survey = design.reduce("Reading", surveyor)
-        inputs = design.selection.inputs
-        _refuse_underflow(survey.total, design)
-        if not design.droppable:
-            return design, survey
-        missing = survey.missing[: len(inputs)]
-        useless, reason = 2 * missing > survey.n_seen, "mostly empty"
-        enough = 2 * survey.total.n_rows > max(survey.n_seen, 2)
-        if not useless.any() and enough and surveyor.with_inputs and not design.keeps_constants:
-            useless, reason = constant(survey.total)[: len(inputs)], "constant"
-        if not useless.any():
-            return design, survey
-        dropped = {inputs[i]: reason for i in np.flatnonzero(useless)}
-        kept = [i for i, name in enumerate(inputs) if name not in dropped]
-        design = replace(
-            design, selection=design.selection.narrowed(kept), set_aside=design.set_aside | dropped
-        )
-        _require_inputs(kept, design.set_aside, design.table)
-        if not missing[useless].any():  # the same rows are complete, so one pass is enough
-            return design, survey.narrowed(kept, len(inputs))
-
-
-def constant(moments: Moments) -> Bools:
-    """Which columns vary by no more than rounding."""
-    return moments.matrix.diagonal() <= moments.weight * np.square(2 * EPSILON * moments.mean)
-
-
-def report(record: Record) -> Record:
-    """Tell the user, once, of the rows and columns that were left out."""
-    if notes := record.notes():
-        warn(" ".join(notes))
-    return record
-
-
-def _refuse_large(n_columns: int, cuts: Ints | None) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise InputError(
-            f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,} for a fit that "
-            "needs the products of all pairs of them. Use fewer."
-        )
-    n_folds = 1 if cuts is None else len(cuts) + 1
-    if n_folds * n_columns**2 > _MOST_PRODUCTS:
-        raise InputError(
-            f"{n_folds:,} folds of {n_columns:,} columns take too much memory: the limit for so "
-            f"many columns is {_MOST_PRODUCTS // n_columns**2:,} folds. Use fewer of either."
-        )
-
-
-def _refuse_underflow(moments: Moments, design: Design) -> None:
-    """A column whose squares vanish would pass for a constant, and get no coefficient."""
-    squares = moments.matrix.diagonal()
-    if squares.min(initial=1.0) < _LEAST_SQUARES:
-        for i in np.flatnonzero((squares < _LEAST_SQUARES) & (moments.offset != 0)):
-            name = (design.selection.inputs + design.selection.targets)[i - len(squares)]
-            raise InputError(
-                f"Column {name!r} of {design.table.name}, or the weights, hold numbers too small "
-                "to square, below about 1e-140. Rescale them, or leave the column out."
-            )
-
-
 def _choose_inputs(
     table: Table, inputs: str | Sequence[str] | None, taken: Sequence[str], exclude: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
@@ -218,11 +149,12 @@ def _choose_inputs(
         }
     if left_out:
         chosen = [name for name in chosen if name not in left_out]
-    _require_inputs(chosen, set_aside, table)
+    require_inputs(chosen, set_aside, table)
     return chosen, set_aside
 
 
-def _require_inputs(inputs: Sequence[object], set_aside: dict[str, str], table: Table) -> None:
+def require_inputs(inputs: Sequence[object], set_aside: dict[str, str], table: Table) -> None:
+    """Raise the error for a table whose inputs were all set aside, if they were."""
     if not inputs:
         reasons = (
             " ".join(Record(0, set_aside=set_aside).notes())

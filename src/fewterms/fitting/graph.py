@@ -10,8 +10,9 @@ from fewterms.checks import check_choice, check_number
 from fewterms.data.memory import as_numbers
 from fewterms.data.names import listed
 from fewterms.errors import ConvergenceWarning, InputError, warn
-from fewterms.fitting.design import Design, constant, report, surveyed
+from fewterms.fitting.design import Design
 from fewterms.fitting.graph_choice import N_STRETCHES, choose_penalty, inflation_of
+from fewterms.fitting.surveying import constant, report, surveyed
 from fewterms.models.graph import GraphModel
 from fewterms.models.network import MAX_VARIABLES, Network
 from fewterms.solvers.graphical_lasso import covariances, selection

@@ -11,10 +11,11 @@ import numpy as np
 from fewterms.arrays import Floats, Ints
 from fewterms.checks import check_number
 from fewterms.errors import InputError
-from fewterms.fitting.design import Design, design_of, report
+from fewterms.fitting.design import Design, design_of
 from fewterms.fitting.group_lasso_choice import Choice, GroupLassoSettings, cross_validate
 from fewterms.fitting.group_lasso_samples import Fits, Fitter, Reading, Sample, read, tell_gaps
 from fewterms.fitting.grouping import Grouping, grouping_of
+from fewterms.fitting.surveying import report
 from fewterms.models.assessment import Assessment, Deferred
 from fewterms.models.equation import Equation
 from fewterms.models.group_lasso import GroupLassoModel

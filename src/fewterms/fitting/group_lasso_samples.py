@@ -11,10 +11,12 @@ from fewterms.arrays import Floats, Ints
 from fewterms.data.blocks import Block, stacked
 from fewterms.errors import ConvergenceWarning, InputError, warn
 from fewterms.fitting.assessment import N_STRETCHES, calibration_positions, region_of
-from fewterms.fitting.design import Design, surveyed
+from fewterms.fitting.design import Design
 from fewterms.fitting.folds import all_rows, index_splits, n_stretches, splits
 from fewterms.fitting.least_squares import Problem, solve
 from fewterms.fitting.linear import Columns, assess_linear
+from fewterms.fitting.sampling import with_enough_rows
+from fewterms.fitting.surveying import surveyed
 from fewterms.models.assessment import Assessment
 from fewterms.models.record import Record
 from fewterms.solvers.group_lasso.path import Penalty, Products, Rows, solve_path
@@ -178,9 +180,11 @@ def read(design: Design, intercept: bool, cv: Any = N_STRETCHES, assessed: bool 
     if is_wide(n_rows, len(design.selection.inputs)):
         return _read_wide(design, intercept, cv, assessed)
     cuts = stretch_ends(n_rows, n_stretches(cv) or N_STRETCHES)
-    surveyor = Surveyor(cuts, calibration_positions(n_rows, n_columns)) if assessed else Surveyor()
-    design, survey = surveyed(design, surveyor)
+    positions = calibration_positions(n_rows, n_columns) if assessed else None
+    design, survey = surveyed(design, Surveyor(cuts if assessed else None, positions))
     record, n_inputs = design.record(survey), len(design.selection.inputs)
+    if positions is not None:
+        survey = with_enough_rows(design, survey, len(positions))
 
     def folds() -> list[tuple[Sample, Sample]]:
         part = partial(MomentSample, n_inputs=n_inputs, intercept=intercept)

@@ -12,7 +12,8 @@ import numpy as np
 
 from fewterms.arrays import EPSILON, Floats, Ints
 from fewterms.errors import ConvergenceWarning, warn
-from fewterms.fitting.design import Design, constant
+from fewterms.fitting.design import Design
+from fewterms.fitting.surveying import constant
 from fewterms.solvers.ridge import Inverse, invert_factor, invert_gram, solve_roughly
 from fewterms.summaries.exact import Gradient
 from fewterms.summaries.moments import Factor, Moments

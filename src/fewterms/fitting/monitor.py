@@ -9,9 +9,10 @@ from fewterms.checks import check_number, check_whole
 from fewterms.data.blocks import Block
 from fewterms.data.names import listed
 from fewterms.errors import InputError, warn
-from fewterms.fitting.design import Design, report, surveyed
+from fewterms.fitting.design import Design
 from fewterms.fitting.lags import with_lags
 from fewterms.fitting.relations import fit_relation
+from fewterms.fitting.surveying import report, surveyed
 from fewterms.models.equation import Equation
 from fewterms.models.monitor import MAX_LAGS, MonitorModel
 from fewterms.solvers.alarms.glitches import glitches_in

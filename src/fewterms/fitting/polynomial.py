@@ -11,10 +11,11 @@ from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
 from fewterms.fitting.assessment import N_STRETCHES, held_out_errors, region_of
 from fewterms.fitting.coefficients import Fitted, fit_terms
-from fewterms.fitting.design import Design, report, surveyed
+from fewterms.fitting.design import Design
 from fewterms.fitting.huber import Screen
 from fewterms.fitting.least_squares import Problem
 from fewterms.fitting.sampling import Sampler
+from fewterms.fitting.surveying import report, surveyed
 from fewterms.models.assessment import Assessment, Deferred
 from fewterms.models.polynomial import Evidence, PolynomialModel, Sizes
 from fewterms.models.record import Record

@@ -11,12 +11,13 @@ from fewterms.data.blocks import Block, stacked
 from fewterms.data.names import listed
 from fewterms.errors import warn
 from fewterms.fitting.assessment import N_STRETCHES, calibration_positions, region_of
-from fewterms.fitting.design import Design, report, surveyed
+from fewterms.fitting.design import Design
 from fewterms.fitting.folds import all_rows, index_splits, n_stretches, splits
 from fewterms.fitting.least_squares import Problem, Solution, solve, solve_factor
 from fewterms.fitting.linear import Columns, assess_linear
 from fewterms.fitting.ridge_choice import Choice, RidgeSettings, choose_alpha
-from fewterms.fitting.sampling import scarce_rows
+from fewterms.fitting.sampling import with_enough_rows
+from fewterms.fitting.surveying import report, surveyed
 from fewterms.models.assessment import Assessment, Deferred
 from fewterms.models.equation import Equation
 from fewterms.models.record import Record
@@ -25,8 +26,6 @@ from fewterms.solvers.monomials.terms import Term
 from fewterms.solvers.ridge import is_wide, solve_dual
 from fewterms.summaries.moments import Factor, Moments
 from fewterms.summaries.survey import Surveyor, stretch_ends
-
-_SCARCE = 16  # rows for each that is usable
 
 
 @dataclass(frozen=True)
@@ -56,9 +55,7 @@ def fit_ridge(design: Design, settings: RidgeSettings) -> tuple[RidgeModel, Seen
         design = replace(design, keeps_constants=True)
     design, survey = surveyed(design, surveyor)
     record, columns = report(design.record(survey)), Columns.of(survey.total)
-    if len(positions) < n_rows > _SCARCE * record.n_rows:  # too few were drawn to calibrate on
-        rows = scarce_rows(design, len(positions) / record.n_rows, 0, complete=True)
-        survey = replace(survey, samples=rows.alone())
+    survey = with_enough_rows(design, survey, len(positions))
     squares = columns.squares[: len(design.selection.inputs)]
     choice = choose_alpha(settings, squares, lambda: splits(design, survey, settings.cv))
     problem = settings.problem(choice.alpha, squares)

@@ -1,6 +1,7 @@
 """Draw the rows that a search or a calibration works on, by the seed and their positions."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from math import ceil
 
@@ -12,11 +13,11 @@ from fewterms.errors import InputError
 from fewterms.fitting.design import Design
 from fewterms.solvers.monomials.rows import Rows
 from fewterms.solvers.monomials.settings import MAX_WINDOW_ROWS, PolynomialSettings
-from fewterms.summaries.survey import in_share, spread_positions
+from fewterms.summaries.survey import Survey, in_share, spread_positions
 
 _MOST_ROWS = 2**17
 _MOST_VALUES = 2**23
-_MOST_FETCHED = 3  # rows for each that is usable
+_MOST_FETCHED, _SCARCE = 3, 16  # rows for each that is usable
 
 
 class Sampler:
@@ -120,6 +121,14 @@ def scarce_rows(design: Design, share: float, seed: int, complete: bool) -> Bloc
     read, where a sample by position would hold mostly them.
     """
     return stacked(design.reduce("Sampling", partial(_share_of, share, seed, complete)))
+
+
+def with_enough_rows(design: Design, survey: Survey, count: int) -> Survey:
+    """The survey, sampled anew if most of the ``count`` rows that it drew were unusable."""
+    if not count < design.table.n_rows > _SCARCE * survey.total.n_rows:
+        return survey
+    rows = scarce_rows(design, count / survey.total.n_rows, 0, complete=True)
+    return replace(survey, samples=rows.alone())
 
 
 def _share_of(share: float, seed: int, complete: bool, block: Block) -> tuple[Block, ...]:
