@@ -1,11 +1,12 @@
 """The Gram matrix of many rows and few columns, which is where most fits spend their time."""
 
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
 from fewterms.arrays import Floats, Ints
-from fewterms.threads import blas_architecture
+from fewterms.threads import blas_architecture, scratch
 
 # On these processors OpenBLAS multiplies small matrices where they lie, while its rank-k update
 # first repacks them. For few columns, a stack of small products is then up to twice as fast.
@@ -28,7 +29,10 @@ def gram(rows: Floats) -> Floats:
     products[-1, -1] += np.vecdot(tiles[:, :, -1], tiles[:, :, -1]).sum()
     for start in range(0, n_columns - 1, _PANEL):
         panel = slice(start, min(start + _PANEL, n_columns - 1))
-        products[panel, start:] += (tiles[:, :, panel].mT @ tiles[:, :, start:]).sum(axis=0)
+        left, right = tiles[:, :, panel].mT, tiles[:, :, start:]
+        shape = len(tiles), left.shape[1], right.shape[2]
+        stack = scratch(prod(shape), "products").reshape(shape)
+        products[panel, start:] += np.matmul(left, right, out=stack).sum(axis=0)
     return products.take(_upper_places(n_columns))
 
 

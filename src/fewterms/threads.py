@@ -153,13 +153,13 @@ def _settled(call: Callable[[], Result]) -> Future[Result]:
     return future
 
 
-def scratch(size: int) -> Floats:
+def scratch(size: int, name: str = "rows") -> Floats:
     """Memory that this thread reuses from call to call, since fresh pages cost more than a copy."""
-    held: Floats = getattr(_local, "scratch", np.empty(0))
+    held: Floats = getattr(_local, name, np.empty(0))
     if len(held) < size:
         held = np.empty(size)
         if size <= _KEPT_SCRATCH:
-            _local.scratch = held
+            setattr(_local, name, held)
     return held[:size]
 
 

@@ -4,16 +4,15 @@ Arrow parses a chunk that is regular. One that isn't (a blank or short row, a wo
 separator) goes cell by cell through `Layout`, which is where such things are decided and reported.
 """
 
-import codecs
 import csv
 import gzip
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from typing import IO, Any, TypeAlias
+from typing import IO
 
 import charset_normalizer
 import numpy as np
@@ -22,31 +21,17 @@ import pyarrow.csv
 
 from fewterms.arrays import Floats
 from fewterms.data.arrow import to_numbers
+from fewterms.data.chunks import MAX_LINE, Read, long_line, refuse_open_quotes, whole_records
 from fewterms.data.layout import Line
 from fewterms.data.partition import Batch
 from fewterms.data.sheets import HEAD_LINES, Sheet
 from fewterms.errors import InputError
 from fewterms.threads import checkpoint, thread_map
 
-Read: TypeAlias = Callable[[int], bytes]
-
-MAX_LINE = 2**22  # characters
-
 _SEPARATORS = "\t;|, "  # the first that fits wins, so "1,5;2,5" isn't split at its commas
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # UTF-16 by its byte order mark
 _CHUNK = 2**20  # bytes for every 64 columns, which stay in cache while they are parsed
-_MOST_BREAKS = 200  # lines in one quoted cell; beyond that, the quote is a stray one
-_TAIL = 12  # lines at the end, which may be cut short or a footer
-_BLANK = b"\r\n \t,;"
 _DECIMAL_COMMA = re.compile(rb",(?<=\d,)\d")  # the comma first, which is found fastest
-
-
-def _as_windows_1252(error: Any) -> tuple[str, int]:
-    """A file that starts as ASCII may show only much later that it isn't UTF-8."""
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(__name__, _as_windows_1252)
 
 
 class Delimited(Sheet):
@@ -65,21 +50,18 @@ class Delimited(Sheet):
             start = stream.read(2**16)
         if b"\0" not in start:
             start = start[: start.rfind(b"\n") + 1] or start  # not in the middle of a character
-        # Its ranking is made for prose, and prefers Windows-1252 for UTF-8 with a few symbols.
-        matches = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0)
-        possible = (match.encoding for match in matches)
-        return min(possible, key=_ENCODINGS.index, default="utf_8").replace("utf_8", "utf_8_sig")
+        return _encoding_of(start)
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
         encoding = self._encoding
-        with self._bytes() as stream, io.TextIOWrapper(stream, encoding, __name__) as text:
+        with self._bytes() as stream, io.TextIOWrapper(stream, encoding, "replace") as text:
             yield text
 
     def _line(self, text: IO[str]) -> str:
         line = text.readline(MAX_LINE)
         if len(line) == MAX_LINE:
-            raise _long_line(self.name)
+            raise long_line(self.name)
         if "\0" in line:
             raise InputError(f"{self.name} is not a table of text. Save it as CSV (UTF-8) or xlsx.")
         return line
@@ -129,20 +111,19 @@ class Delimited(Sheet):
         def attempt(part: tuple[bytes, bool]) -> tuple[bytes, bool, int, Batch | None]:
             chunk, at_end = part
             n_lines = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
-            return (
-                *part,
-                n_lines,
-                None if at_end else self._regular(chunk, n_lines, numbers, labels),
-            )
+            batch = None if at_end else self._regular(chunk, n_lines, numbers, labels)
+            return chunk, at_end, n_lines, batch
 
         with self._utf8() as (read, read_line):
             for _ in range(line - 1):
                 read_line(MAX_LINE)
-            chunks = _chunks(read, read_line, _CHUNK * min(1 + layout.width // 64, 16), self.name)
+            chunks = whole_records(
+                read, read_line, _CHUNK * min(1 + layout.width // 64, 16), self.name
+            )
             for chunk, at_end, n_lines, batch in thread_map(attempt, chunks, least=3):
                 checkpoint()
                 if batch is None:
-                    self._refuse_open_quotes(chunk, line)
+                    refuse_open_quotes(chunk, line, self._separator, layout.width, self.name)
                     rows = layout.rows(self._lines(chunk, line), at_end)
                     batch = layout.batch(rows, numbers, labels)
                 line += n_lines
@@ -150,21 +131,9 @@ class Delimited(Sheet):
                     yield batch
 
     def _lines(self, chunk: bytes, first: int) -> Iterator[Line]:
-        text = io.StringIO(chunk.decode("utf-8-sig", __name__), newline=None)
+        # A file that starts as ASCII may show only much later that it isn't UTF-8.
+        text = io.StringIO(chunk.decode(_encoding_of(chunk), "replace"), newline=None)
         return _split(text, self._separator, first)
-
-    def _refuse_open_quotes(self, chunk: bytes, first: int) -> None:
-        """A quoted cell with a row's worth of separators on each further line swallowed rows."""
-        separator, least = re.escape(self._separator.encode()), max(self.layout.width - 1, 2)
-        quoted = rb'(?<![^\n%s]) *+"(?:[^"]++|"")*+"?' % separator
-        for hit in re.finditer(quoted, chunk) if b'"' in chunk else ():
-            n_breaks = b"\n" in hit[0] and len(re.findall(rb"\n[^\r\n]", hit[0]))
-            if n_breaks and len(re.findall(separator, hit[0])) >= n_breaks * least:
-                line = first + chunk.count(b"\n", 0, hit.start())
-                raise InputError(
-                    f"{self.name}, line {line}, opens a quote that takes in the rows after it. "
-                    "Close the quote, or remove it."
-                )
 
     @contextmanager
     def _utf8(self) -> Iterator[tuple[Read, Read]]:
@@ -223,35 +192,11 @@ class Delimited(Sheet):
         return Batch(values, [table[name].combine_chunks() for name in textual])
 
 
-def _chunks(read: Read, read_line: Read, size: int, source: str) -> Iterator[tuple[bytes, bool]]:
-    """Whole records, and whether they are the last few."""
-    held = b""
-    while chunk := read(size):
-        lines = [read_line(MAX_LINE)]
-        if len(lines[0]) >= MAX_LINE:
-            raise _long_line(source)
-        odd = ((b'"' in chunk and chunk.count(b'"')) + lines[0].count(b'"')) % 2
-        while odd and lines[-1] and len(lines) < _MOST_BREAKS:  # a line break inside quotes
-            lines.append(read_line(MAX_LINE))
-            odd ^= lines[-1].count(b'"') % 2
-        # A footer may lie above any number of blank rows.
-        blank = len(held) < 64 * size and re.fullmatch(b"[%s]*+" % _BLANK, chunk)
-        if 4 * len(chunk) >= size and held and not blank:
-            yield held, False
-            held = b""
-        held = b"".join([held, chunk, *lines]) if held or lines[0] else chunk
-    cut = len(held.rstrip(_BLANK))
-    for count in range(_MOST_BREAKS):
-        cut = held.rfind(b"\n", 0, max(cut, 0))
-        if count >= _TAIL and held.count(b'"', max(cut, 0)) % 2 == 0:
-            break
-    if cut > 0:
-        yield held[: cut + 1], False
-    yield held[max(cut + 1, 0) :], True
-
-
-def _long_line(source: str) -> InputError:
-    return InputError(f"{source} has a line of over {MAX_LINE:,} characters. Is it a table?")
+def _encoding_of(text: bytes) -> str:
+    # Its ranking is made for prose, and prefers Windows-1252 for UTF-8 with a few symbols.
+    matches = charset_normalizer.from_bytes(text, cp_isolation=_ENCODINGS, threshold=1.0)
+    possible = (match.encoding for match in matches)
+    return min(possible, key=_ENCODINGS.index, default="utf_8").replace("utf_8", "utf_8_sig")
 
 
 def _may_hide_other_lines(chunk: bytes, values: Floats, header: list[str], separator: str) -> bool:

@@ -160,8 +160,10 @@ def shifted_rows(block: Block, origin: Floats) -> Floats:
     """
     X, n_inputs, width = block.X, block.X.shape[1], len(origin) + 1
     by_row = n_inputs > 1 and abs(X.strides[1]) < abs(X.strides[0])
-    memory = scratch(len(X) * width)
-    shifted = memory.reshape((len(X), width), order="C" if by_row else "F")
+    # Columns that lie a power of two apart would evict each other from the cache.
+    height = len(X) if by_row else (len(X) + 7) // 8 * 8 | 8
+    memory = scratch(height * width)
+    shifted = memory.reshape((height, width), order="C" if by_row else "F")[: len(X)]
     inputs, targets = shifted[:, 1 : n_inputs + 1], shifted[:, n_inputs + 1 :]
     shifted[:, 0] = 1.0
     if by_row and width < _WIDE and X.size > 4 * _LONG_ROW:
