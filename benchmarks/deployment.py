@@ -39,7 +39,7 @@ def scores(tracker, X, y, first=0):
 
 
 def accuracy():
-    heading("After deployment: RMSE, and coverage of the 95% band")
+    heading("After deployment")
     for name, (column, target) in TARGETS.items():
         (X, y), (X_later, y_later) = turbine(column)
         last = rmse(y_later - np.append(y[-1], np.repeat(y_later[::EVERY], EVERY))[: len(y_later)])

@@ -82,7 +82,7 @@ def row(work, ours, peers, target, met):
 def race(work, ours, peers, target, first=None):
     """A row for our seconds against the peers', by name. ``target`` is the ratio to reach."""
     ratio = min(peers.values()) / ours if peers else None
-    mine = seconds(ours) + (f", **{ratio:.3g}x**" if ratio else "")
+    mine = seconds(ours) + (f", **{float(f'{ratio:.3g}'):,g}x**" if ratio else "")
     mine += f" (first call {seconds(first)})" if first else ""
     others = "; ".join(f"{name} {seconds(value)}" for name, value in peers.items())
     row(work, mine, others or "not installed", f"{target}x", ratio and ratio >= target)

@@ -99,8 +99,8 @@ def thread_map(
     Fewer than ``least`` items aren't worth waking the pool for.
     """
     items = iter(items)
-    first = [] if in_task() or n_threads() == 1 else list(islice(items, least))
-    run = _shared if len(first) == least else map
+    first = [] if in_task() else list(islice(items, least))
+    run = _shared if len(first) == least and n_threads() > 1 else map
     return run(function, chain(iter(first), items))
 
 

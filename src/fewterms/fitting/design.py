@@ -111,7 +111,7 @@ def design_of(
         beside[weight] = _weights(weights, table := table.counted())
     taken = [*targets, *([] if weight is None else [weight])]
     chosen, set_aside = _choose_inputs(table, inputs, taken, exclude)
-    for target in set(targets) & set(chosen):
+    for target in set(targets).intersection(chosen):
         raise InputError(f"{target!r} is both the target and an input. Take it out of the inputs.")
     selection = Selection(tuple(chosen), tuple(targets), weight)
     return Design(
@@ -136,7 +136,7 @@ def _choose_inputs(
             raise InputError(f"The input {twice!r} is listed twice. List it once.")
         left_out = table.spelled(exclude) if exclude else []
     elif not table.named:
-        chosen, left_out = table.names(), list(taken)
+        chosen, left_out = table.names(), list(set(taken).intersection(table.names()))
     else:
         schema = table.schema()
         if all(kind is Kind.EMPTY for _, kind in schema):

@@ -54,7 +54,7 @@ def grouping_of(groups: Any, weights: Any, inputs: Sequence[str], named: bool) -
         given = _listed(groups, inputs)
     labels = _distinct(given, sort=groups is not None)
     code_of = {label: code for code, label in enumerate(labels)}
-    codes = np.array([code_of[label] for label in given], dtype=np.intp)
+    codes = np.fromiter(map(code_of.__getitem__, given), np.intp, len(given))
     if (counts := np.bincount(codes)).max() > MAX_GROUP:
         raise InputError(
             f"The group {labels[counts.argmax()]!r} has {counts.max():,} columns, and the limit is "

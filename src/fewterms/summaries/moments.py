@@ -107,7 +107,7 @@ class Moments(Centred):
         *n_fits, n_inputs, n_targets = coefs.shape
         mixing = np.empty((*n_fits, n_inputs + n_targets, n_targets))
         mixing[..., :n_inputs, :], mixing[..., n_inputs:, :] = -coefs, np.eye(n_targets)
-        spread = (mixing * (self.matrix @ mixing)).sum(axis=-2)
+        spread = np.vecdot(mixing.mT, (self.matrix @ mixing).mT)
         errors: Floats = (
             np.maximum(spread, 0) + self.weight * (self.mean @ mixing - intercepts) ** 2
         )
