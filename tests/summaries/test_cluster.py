@@ -9,6 +9,7 @@ import time
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster
 from moto.server import ThreadedMotoServer
@@ -208,5 +209,5 @@ def test_a_url_is_a_source_and_a_place_for_predictions(client, bucket, frame, fo
     ft.save(model, "m.json")
     assert cli("predict", "m.json", "s3://plant/log/*.parquet", "--out", "s3://plant/out").code == 0
     np.testing.assert_allclose(
-        pd.read_parquet("plant/out", filesystem=bucket)["prediction"], model.predict(frame)
+        pq.read_table("plant/out", filesystem=bucket)["prediction"], model.predict(frame)
     )
