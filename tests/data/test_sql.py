@@ -9,6 +9,7 @@ import pytest
 
 import fewterms as ft
 from fewterms.models.files import to_json
+from fewterms.models.run_reading import read_runs
 
 ODD = 'flow "in"; %s -- x'
 QUERY = "SELECT * FROM plant_readings WHERE tag LIKE 'a%' -- all of them\n;"
@@ -105,3 +106,14 @@ def test_a_missing_database_is_not_created(tmp_path):
     with pytest.raises(ft.InputError, match="no SQLite database"):
         ft.sql(f"sqlite:///{tmp_path}/absent.db", "SELECT 1")
     assert not list(tmp_path.iterdir())
+
+
+def test_ranges_are_one_source_and_not_one_run_each(url):
+    with pytest.raises(ft.InputError, match="Nothing says which run"):
+        read_runs(ft.sql(url, QUERY, "id", 3), sensors=["load"])
+
+
+def test_a_stray_word_in_a_later_range_has_its_row_in_that_range(url):
+    query = "SELECT id, y, CASE WHEN id = 6000 THEN 'Bad' ELSE '1' END AS x FROM plant_readings"
+    with pytest.raises(ft.InputError, match=r"\(range 3 of 'id'\), row 1, column 'x'"):
+        ft.ridge(ft.sql(url, query, "id", 3, order_by="id"), "y", "x")

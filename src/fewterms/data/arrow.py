@@ -23,6 +23,7 @@ class ArrowPartition(Partition):
     """A partition whose reader gives Arrow record batches."""
 
     cells: Cells
+    counted_in = ""  # for messages, where its rows aren't numbered from the start of the source
 
     @abstractmethod
     def fields(self) -> pa.Schema:
@@ -78,11 +79,11 @@ class ArrowPartition(Partition):
         present = self.names()
         own = [present[i] for i in locate([*numbers, *labels], present, self.name)]
         read = self.records if labels else self.numeric_records
-        start = 0
+        start, place = 0, self.name + self.counted_in
         for record in read(list(dict.fromkeys(own)) or present[:1]):
             checkpoint()
             columns = [
-                to_numbers(record[name], self.cells, self.name, name, self.first_row + start)
+                to_numbers(record[name], self.cells, place, name, self.first_row + start)
                 for name in own[: len(numbers)]
             ]
             rows = range(start, start := start + record.num_rows)

@@ -52,7 +52,7 @@ class Query:
         parts = [QueryPart(self, cells, f"WHERE {where}", values) for where, values in ranges]
         for i, part in enumerate(parts):
             part.continues, part._fields = i > 0, whole._fields
-            part.name += f" (range {i + 1} of {self.partition_on!r})" * (i > 0)  # rows count anew
+            part.counted_in = f" (range {i + 1} of {self.partition_on!r})" * (i > 0)
         return list(parts)
 
 
