@@ -1,4 +1,4 @@
-"""Tables that are large enough to be viewed, split and read in strips."""
+"""Tables that are large enough to be viewed and split."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pytest
 from sklearn.model_selection import KFold
 
 import fewterms as ft
+from fewterms.data import memory
 from fewterms.data.blocks import Selection
 from fewterms.summaries.table import Table
 
@@ -25,10 +26,16 @@ TABLES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def small_tasks(monkeypatch):
+    monkeypatch.setattr(memory, "_TASK_VALUES", 2**18)
+
+
 @pytest.mark.parametrize("columns", [[0, 1, 2, 3], [5, 3, 1], [0, 1, 4], [2]])
 @pytest.mark.parametrize("kind", TABLES)
 def test_any_columns_are_read_and_sampled_as_they_are(kind, columns):
     table, selection = Table.open(TABLES[kind]()), Selection(tuple(NAMES[i] for i in columns))
+    assert len(table.pieces) > 1
     np.testing.assert_array_equal(table.map(selection, lambda block: block.X), VALUES[:, columns])
     rows = np.arange(5, len(VALUES), 97)
     np.testing.assert_array_equal(table.counted().take(selection, rows).X, VALUES[rows][:, columns])
