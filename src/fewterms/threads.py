@@ -125,7 +125,7 @@ def _shared(function: Callable[[Item], Result], items: Iterator[Item]) -> Iterat
         for i in range(len(queue)):
             call, future = queue[i]
             if not queue[0][1].done() and future.cancel():
-                queue[i] = call, _settled(call)
+                queue[i] = call, settle(Future(), call)  # an error waits its turn to be raised
         return queue.popleft()[1].result()
 
     with serial_blas():
@@ -143,9 +143,8 @@ def _shared(function: Callable[[Item], Result], items: Iterator[Item]) -> Iterat
                 future.cancel()
 
 
-def _settled(call: Callable[[], Result]) -> Future[Result]:
-    """A call made here and now. An error waits its turn, so that the first in order is raised."""
-    future: Future[Result] = Future()
+def settle(future: Future[Result], call: Callable[[], Result]) -> Future[Result]:
+    """The future, given the result or the error of a call that is made here and now."""
     try:
         future.set_result(call())
     except Exception as error:

@@ -1,4 +1,4 @@
-"""What `fit` and `ridge` share: their columns, their test, and the summary of a formula."""
+"""What `fit` and `ridge` share: their test, and the summary of a formula."""
 
 import numpy as np
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from fewterms.cli.options import Fitting
 from fewterms.cli.printing import show, tell
+from fewterms.data.files import WORKBOOK_SUFFIXES
 from fewterms.errors import InputError
 from fewterms.models.files import save, to_json
 from fewterms.writing import replacing
@@ -47,7 +48,7 @@ def write_table(batches: Iterable[Sequence[tuple[str, Any]]], out: str | None) -
             f"These results go to one file on this machine, not to {out}. "
             "Pass --out FILE.csv or FILE.parquet."
         )
-    if out and out.lower().endswith((".xlsx", ".xlsm", ".xls")):
+    if out and out.lower().endswith(WORKBOOK_SUFFIXES):
         raise InputError(
             "Workbooks aren't written. Pass --out FILE.csv, which a spreadsheet opens."
         )

@@ -17,6 +17,7 @@ from urllib.parse import unquote
 from fewterms.errors import InputError, require
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
 _TABLES = re.compile(r"\.(parquet|parq|pq|xlsx|xlsm|(csv|tsv)(\.gz)?|gz)$", re.IGNORECASE)
 

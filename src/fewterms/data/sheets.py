@@ -52,8 +52,9 @@ class Sheet(Partition):
 
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
         source = self.name if self.layout.header else f"{self.name}, which has no header line,"
-        columns = (locate(wanted, self.names(), source) for wanted in (numbers, labels))
-        return self.read(*columns)
+        return self.read(
+            locate(numbers, self.names(), source), locate(labels, self.names(), source)
+        )
 
     @abstractmethod
     def read(self, numbers: list[int], labels: list[int]) -> Iterator[Batch]:

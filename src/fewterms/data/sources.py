@@ -11,7 +11,7 @@ import numpy as np
 
 from fewterms.data.cells import Cells
 from fewterms.data.conditions import Condition, parse_conditions
-from fewterms.data.files import PARQUET_SUFFIXES, File, find_files
+from fewterms.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File, find_files
 from fewterms.data.memory import Matrix, as_numbers, from_mapping, from_pandas
 from fewterms.data.partition import Partition, ReadOptions
 from fewterms.errors import InputError
@@ -171,7 +171,7 @@ def _file_partitions(file: File, options: ReadOptions, n_files: int) -> list[Par
 
         whole = ParquetPart(file, _cells(options))
         parts = whole.split() if n_files <= _SPLIT_FILES else [whole]
-    elif suffix in (".xlsx", ".xlsm", ".xls") or magic == b"PK\x03\x04":
+    elif suffix in WORKBOOK_SUFFIXES or magic == b"PK\x03\x04":
         from fewterms.data.excel import Worksheet
 
         parts = [Worksheet(file, options)]

@@ -69,7 +69,7 @@ class GraphicalLasso(_GraphEstimator, TableEstimator):
         self, X: Any, y: Any = None, *, inputs: Sequence[str] | None = None, client: Any = None
     ) -> Self:
         """Fit to an array or any source. ``y`` is ignored."""
-        settings = GraphSettings(**self.get_params())
+        settings = GraphSettings(self.alpha, self.refit, self.assume_centered, self.tol)
         self.model_ = model = fit_graph(self._design(X, None, None, inputs, client), settings)
         self.precision_, self.covariance_ = model.precision, model.covariance
         self.location_, self.alpha_, self.dual_gap_ = model.mean, model.alpha, model.gap
@@ -118,6 +118,8 @@ class KroneckerGraphicalLasso(_GraphEstimator):
         The plain model, which prints and saves.
     """
 
+    refit: bool
+
     def __init__(
         self,
         alpha: float | None = None,
@@ -136,7 +138,7 @@ class KroneckerGraphicalLasso(_GraphEstimator):
 
     def fit(self, Z: Any, y: Any = None) -> Self:
         """Fit to ``(samples, rows, cols)``, or to a dict from row name to ``(samples, cols)``."""
-        settings = KroneckerSettings(**self.get_params())
+        settings = KroneckerSettings(self.alpha, self.refit, self.assume_centered, self.tol)
         names = list(map(str, Z)) if isinstance(Z, Mapping) else None
         self.model_ = model = fit_kronecker(as_samples(Z), settings, names)
         self.row_precision_, self.col_precision_ = model.row_precision, model.col_precision

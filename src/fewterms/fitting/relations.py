@@ -136,5 +136,4 @@ def _feedback(rows: Block, target: int, equation: Equation) -> Floats:
 
 
 def _rounding(equation: Equation) -> float:
-    size = abs(equation.intercept) + float(np.abs(equation.coefs) @ equation.magnitudes)
-    return _ROUNDING * size or 1e-100
+    return _ROUNDING * equation.size or 1e-100

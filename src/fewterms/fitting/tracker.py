@@ -136,8 +136,7 @@ def _directions(formula: Frozen, k: int, X: Floats) -> Directions:
 
 def _rounding(equation: Equation) -> float:
     """The least error to reckon with, for a formula that is exact."""
-    size = abs(equation.intercept) + float(np.abs(equation.coefs) @ equation.magnitudes)
-    return max(1e-9 * equation.spread, 1e-13 * size) or 1e-9
+    return max(1e-9 * equation.spread, 1e-13 * equation.size) or 1e-9
 
 
 def _typical_inputs(region: Region) -> Floats:

@@ -46,6 +46,11 @@ class Equation:
         """The share of the target's variance that it explains on the rows it was fitted to."""
         return 1 - (self.rmse / self.spread) ** 2 if self.spread else float(not self.rmse)
 
+    @property
+    def size(self) -> float:
+        """The sum of its parts' RMS values, to which its rounding errors are relative."""
+        return abs(self.intercept) + float(np.abs(self.coefs) @ self.magnitudes)
+
     def variables(self) -> list[int]:
         """The inputs that it depends on."""
         return variables_of(
@@ -65,7 +70,7 @@ class Equation:
         """The intercept and the coefficients, in just enough digits to predict as it does."""
         numbers, sizes = [self.intercept, *self.coefs.tolist()], [1.0, *self.magnitudes.tolist()]
         # Spikes that a robust fit ignores can make the target's spread far exceed the formula's.
-        spread = min(self.spread, 100 * float(np.abs(numbers) @ sizes))
+        spread = min(self.spread, 100 * self.size)
         allowed = max(min(1e-5 * spread, 1e-2 * self.rmse), 1e-12 * spread) / sqrt(len(numbers))
         return [
             _rounded(number, size, allowed) for number, size in zip(numbers, sizes, strict=True)

@@ -12,10 +12,7 @@ from fewterms.arrays import Bools, Floats
 from fewterms.data.blocks import refuse_infinity
 from fewterms.data.names import locate
 from fewterms.data.resampling import filled, stretched
-from fewterms.data.run_arrays import (
-    as_curves,
-    is_ragged,
-)
+from fewterms.data.run_arrays import as_curves, is_ragged
 from fewterms.errors import InputError
 from fewterms.models.record import Record
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from fewterms.threads import checkpoint
+from fewterms.threads import checkpoint, settle
 
 Result = TypeVar("Result")
 
@@ -22,14 +22,7 @@ def interruptible(call: Callable[[], Result], long: bool) -> Result:
     if not long:
         return call()
     outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=settle, args=(outcome, call), daemon=True).start()
     while not wait([outcome], _POLL).done:
         checkpoint()
     return outcome.result()
