@@ -8,6 +8,7 @@ inputs makes a true term look harmful at the fastest ones. For white residuals t
 likelihood ratio.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
@@ -27,8 +28,7 @@ def evidence_between(residuals: Floats, basis: Floats, floor: float) -> Floats:
     ``floor`` is the sum of squares that rounding leaves.
     """
     size, n_rows = residuals.shape
-    counts, both = octaves(np.concatenate([residuals, basis[:size]]))
-    energies, of_terms = both[:size], both[size:]
+    (counts, energies), (_, of_terms) = octaves(residuals), octaves(basis[:size])
     # Slow terms use up the few degrees of freedom that the slow octaves have.
     free = np.maximum(counts - of_terms.cumsum(axis=0), 1e-3)
     variances = energies / free + floor / n_rows
@@ -53,35 +53,56 @@ def stretch_errors(basis: Floats, residuals: Floats) -> Floats:
     """
     size, n_rows = basis.shape
     # The small ridge lets a term that varies in one stretch alone keep its coefficient.
-    whole, has_term = np.eye(size) * (1 + 1e-9), np.tri(len(residuals), size, size - len(residuals))
-    errors = []
+    whole = np.eye(size) * (1 + 1e-9)
+    parts = []
     for start, stop in pairwise(k * n_rows // N_STRETCHES for k in range(N_STRETCHES + 1)):
         left_out, residual = basis[:, start:stop], residuals[:, start:stop]
-        inverse = lapack.dtrtri(np.linalg.cholesky(whole - left_out @ left_out.T), lower=True)[0]
-        shifts = residual @ left_out.T @ inverse.T * has_term
-        missed = residual + shifts @ inverse @ left_out
-        errors.append(np.vecdot(missed, missed))
-    return np.array(errors).T
+        factor = lapack.dpotrf(whole - left_out @ left_out.T)[0]
+        parts.append(
+            (lapack.dtrtri(factor)[0], residual @ left_out.T, np.vecdot(residual, residual))
+        )
+    inverses, aligned, fitted = map(np.array, zip(*parts, strict=True))
+    whitened = aligned @ inverses * np.tri(len(residuals), size, size - len(residuals))
+    shifts = whitened @ inverses.mT  # of the coefficients, when the stretch is left out
+    # The square of `residual + shifts @ left_out` multiplies out to this, since the Gram matrices
+    # of the stretch and of the other rows add up to the identity.
+    errors: Floats = fitted + np.vecdot(whitened, whitened) + np.vecdot(shifts, shifts)
+    return errors.T
 
 
 def octaves(residuals: Floats) -> tuple[Floats, Floats]:
     """The degrees of freedom in each octave, slowest first, and each residual's energy there."""
-    n_rows = residuals.shape[1]
-    sums = np.zeros((len(residuals), n_rows + 1))
-    np.cumsum(residuals, axis=1, out=sums[:, 1:])
-    counts, levels = _levels(n_rows)
-    energies = np.empty((len(levels) + 1, len(residuals)))
-    for energy, (edges, shares) in zip(energies, levels, strict=False):
-        at_edges = sums.take(edges, axis=1)
-        energy[:] = np.square(at_edges[:, 1:] - at_edges[:, :-1]) @ shares
-    energies[-1] = np.vecdot(residuals, residuals)
-    return np.array(counts), np.maximum(energies[1:] - energies[:-1], 1e-14 * energies[-1]).T
+    blocks = _blocks(residuals.shape[1])
+    sums = residuals.take(blocks.members[0], axis=1)
+    for members, present in zip(blocks.members[1:], blocks.present[1:], strict=True):
+        sums += residuals.take(members, axis=1) * present
+    energies = [np.vecdot(residuals, residuals)]
+    for shares in blocks.shares:
+        while sums.shape[1] > len(shares):
+            sums = sums[:, ::2] + sums[:, 1::2]
+        energies.append(np.square(sums) @ shares)
+    levels = np.array(energies[::-1])
+    return blocks.counts, np.maximum(levels[1:] - levels[:-1], 1e-14 * levels[-1]).T
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """Rows cut into 1, 4, 8, 16, ... blocks, each of which is a pair of the next level's."""
+
+    counts: Floats  # the degrees of freedom of each octave, slowest first
+    shares: list[Floats]  # one over the blocks' lengths, by level, the shortest blocks first
+    members: Ints  # the first row of each shortest block, then the second, and so on
+    present: Floats  # 0 where a block is too short to have that member
 
 
 @lru_cache(maxsize=8)
-def _levels(n_rows: int) -> tuple[list[float], list[tuple[Ints, Floats]]]:
-    """The octaves' degrees of freedom; and by level, the blocks' edges and inverse lengths."""
+def _blocks(n_rows: int) -> _Blocks:
     n_blocks = [1, *(2**level for level in range(2, n_rows.bit_length() - 1))]
-    edges = [np.arange(count + 1) * n_rows // count for count in n_blocks]
-    counts = [float(finer - coarser) for coarser, finer in pairwise([*n_blocks, n_rows])]
-    return counts, [(own, 1 / np.diff(own)) for own in edges]
+    edges = [np.arange(count + 1) * n_rows // count for count in n_blocks[::-1]]
+    members = edges[0][:-1] + np.arange(-(-n_rows // n_blocks[-1]))[:, None]
+    return _Blocks(
+        counts=np.diff([*n_blocks, float(n_rows)]),
+        shares=[1 / np.diff(own) for own in edges],
+        members=members.clip(max=n_rows - 1),
+        present=(members < edges[0][1:]).astype(float),
+    )
