@@ -86,14 +86,15 @@ def figure(value):
 
 
 def agree(ours, theirs, X, y):
-    """Whether our fit is as good as theirs: the same graph, or an error at most a tenth higher."""
+    """Whether our fit is as good: the same graph, or a test error at most a tenth higher."""
     if hasattr(ours, "precision_"):
         return np.mean(np.sign(ours.precision_) != np.sign(theirs[-1].precision_)) < 0.05
-    own, other = (np.std(model.predict(X) - np.asarray(y)) for model in (ours, theirs))
+    X = pd.DataFrame(X, columns=NAMES) if hasattr(theirs, "feature_names_in_") else X
+    own, other = (np.std(model.predict(X) - y) for model in (ours, theirs))
     return own <= 1.1 * other
 
 
-def ratios(given, load):
+def ratios(given, load, test):
     """By column of the table, the ratio as text. A star marks a fit that isn't as good."""
     for name, (ours, theirs, predicts) in rivals().items():
         fit = partial(ours.fit, *given)
@@ -101,7 +102,7 @@ def ratios(given, load):
             fit = partial(ours.fit, given[0], inputs=NAMES if isinstance(given[1], str) else None)
         fit()  # compiles
         speed = ratio(lambda: theirs.fit(*load()), fit)  # noqa: B023
-        yield f"{name} fit", figure(speed) + "*" * (not agree(ours, theirs, *load()))
+        yield f"{name} fit", figure(speed) + "*" * (not agree(ours, theirs, *test))
         if predicts:
             predict = partial(ours.predict, given[0])
             speed = ratio(lambda: theirs.predict(load()[0]), predict)  # noqa: B023
@@ -109,12 +110,12 @@ def ratios(given, load):
 
 
 def problem(n_rows):
-    """Rows spread over a long record of a simulated plant."""
+    """Rows spread over a long record of a simulated plant, and the whole record to test on."""
     rng = np.random.default_rng(7)
     X = laws.sensors(rng, "plant", max(n_rows, 70_000), len(NAMES))
     y = laws.planted_law(rng, X, 2, 5)[1]
     step = len(y) // n_rows
-    return X[::step].copy(), y[::step].copy()
+    return (X[::step].copy(), y[::step].copy()), (X, y)
 
 
 def bent(n_rows):
@@ -168,9 +169,10 @@ def main(sizes=SIZES):
     warnings.simplefilter("ignore")
     found = defaultdict(lambda: defaultdict(list))
     for n_rows in sizes:
+        train, test = problem(n_rows)
         with tempfile.TemporaryDirectory() as folder:
-            for name, given, load in interfaces(*problem(n_rows), Path(folder)):
-                for column, text in ratios(given, load):
+            for name, given, load in interfaces(*train, Path(folder)):
+                for column, text in ratios(given, load, test):
                     found[name][column].append(text)
     table("Every interface", "Input", found)
     remark(
@@ -179,7 +181,7 @@ def main(sizes=SIZES):
         "reads files with Polars and SQL with pandas. The polynomial is of degree 2, against "
         "`PolynomialFeatures`, scaling and `OrthogonalMatchingPursuitCV`. The lasso path is "
         "cross-validated over 50 alphas, against `LassoCV`. The graph is `GraphicalLasso` at alpha "
-        "0.1 on both sides. A star marks a fit of ours whose error on those rows is over 1.1 "
-        "times the peer's, or a graph that differs from it in over 5% of its entries."
+        "0.1 on both sides. A star marks a fit of ours whose error on the whole record is "
+        "over 1.1 times the peer's, or a graph that differs from it in over 5% of its entries."
     )
     searches(sizes)
