@@ -78,6 +78,15 @@ def test_a_planted_polynomial_comes_out_as_the_polynomial_search_has_it(rng, kin
     assert ft.FormulaRegressor().fit(X, y).equation_ == ft.PolynomialRegressor().fit(X, y).equation_
 
 
+@pytest.mark.parametrize("seed", [4, 18])
+def test_a_polynomial_of_deviations_is_not_given_up_for_shapes(seed):
+    rng = np.random.default_rng([9, seed])
+    X = sensors(rng, "plant", 24_000, 8)[::4]
+    _, y, clean = planted_law(rng, X - X.mean(axis=0), 3, n_terms=5)
+    model = ft.FormulaRegressor().fit(X[:5000], y[:5000])
+    assert np.std(model.predict(X[5000:]) - y[5000:]) < 1.1 * np.std(y - clean)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_gives_the_constant_whether_white_or_drifting(seed):
     rng = np.random.default_rng(seed)

@@ -102,6 +102,14 @@ def test_a_centre_is_round_and_only_where_it_pays(rng):
     assert model.centers_.tolist() == [550, 0]
 
 
+@pytest.mark.parametrize("terms", [[(0, 1), (2, 3), (4, 5), (6, 7)], [(0, 1, 2), (3, 4, 5)]])
+def test_products_of_deviations_are_found_in_few_rows(rng, terms):
+    """No raw monomial has any part in them alone."""
+    X = rng.normal(4, 1, (1100, 8))
+    y = evaluate(terms, X.T - 4).sum(axis=0) + 0.02 * rng.normal(size=1100)
+    assert rmse(fit(X[:100], y[:100]).predict(X[100:]), y[100:]) < 0.03
+
+
 def test_constant_duplicated_and_switched_columns(rng):
     x, valve = rng.normal(size=3000), rng.integers(2, size=3000)
     X = np.column_stack([np.full(3000, 7.0), x, 3 * x, valve, np.zeros(3000)])

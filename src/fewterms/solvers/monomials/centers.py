@@ -13,7 +13,7 @@ from fewterms.arrays import Bools
 from fewterms.solvers.monomials.frame import CentredRows, MonomialFit, least_squares
 from fewterms.solvers.monomials.pool import StepwiseSelection
 from fewterms.solvers.monomials.rounds import best_terms
-from fewterms.solvers.monomials.terms import Term, in_order, lowered, variables_of
+from fewterms.solvers.monomials.terms import Term, in_order, lowered, parents_of, variables_of
 
 _TOLERANCE = 4.0  # in score: two standard deviations of one parameter
 
@@ -29,6 +29,22 @@ def zeroed(fit: MonomialFit, max_terms: int, movable: Bools) -> MonomialFit:
                 moved = _moved(fit, variable, 0.0, terms)
                 fit = moved if moved.score < fit.score + _TOLERANCE else fit
     return fit
+
+
+def count_avoidable(fit: MonomialFit) -> int:
+    """How many of the fit's terms might vanish about other centres within the rows' range.
+
+    About any centre, a term's coefficient is the formula's derivative in that term's factors there.
+    So the term can only vanish if that derivative changes its sign.
+    """
+    count, coefs = 0, fit.scaled_coefs()[1:].tolist()
+    for term in parents_of(fit.terms).intersection(fit.terms):
+        parts = list(zip(fit.terms, coefs, strict=True))
+        for v in term:
+            parts = [(_less(own, v), coef * own.count(v)) for own, coef in parts if v in own]
+        slopes = [coef for _, coef in parts] @ fit.frame.values([own for own, _ in parts])
+        count += bool(slopes.min() < 0 < slopes.max())
+    return count
 
 
 def multiplied_out(fit: MonomialFit) -> list[Term]:
@@ -60,6 +76,11 @@ def rounded(fit: MonomialFit) -> MonomialFit:
         if best:
             fit = _moved(fit, variable, *best)
     return fit
+
+
+def _less(term: Term, variable: int) -> Term:
+    first = term.index(variable)
+    return term[:first] + term[first + 1 :]
 
 
 def _round_numbers(center: float, spread: float) -> Iterator[float]:

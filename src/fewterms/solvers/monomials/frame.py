@@ -83,6 +83,11 @@ class MonomialFit:
         duals: Floats = inverse / _lengths(inverse)[:, None]
         return duals
 
+    def scaled_coefs(self) -> Floats:
+        """The intercept and the coefficients, in the frame's units."""
+        coefs: Floats = lapack.dtrtrs(self.factor, self.along)[0]
+        return coefs
+
     def coefs(self, size: int | None = None) -> Floats:
         """The intercept and coefficients of the first ``size`` terms alone, in the data's units."""
         terms = [(), *self.terms[:size]]

@@ -32,7 +32,9 @@ class StepwiseSelection:
         self._matrix = _swept(fit, proposals)
         self._diagonal, self._target = self._matrix.diagonal()[:-1], self._matrix[:-1, -1]
         self._floor = max(_RESOLVED * fit.rss, self._rows.floor)
-        self._costs = np.array([self._rows.costs[len(term)] for term in self._terms])
+        self._costs = [self._rows.costs[len(term)] for term in self._terms]
+        # A term is worth its cost if it divides the sum of squares by its price.
+        self._prices = np.exp(np.divide(self._costs, self._rows.n_rows))
         self._inside = list(range(len(fit.terms)))
         self._cost = self._rows.cost(fit.terms)
         self._barred = np.zeros(len(self._terms))  # infinite for the terms inside
@@ -61,40 +63,43 @@ class StepwiseSelection:
     def add(self) -> bool:
         """Add the term that pays best, if a term, a residual and the rows for it are left."""
         addable = (self._diagonal > _RESOLVED + self._barred).nonzero()[0]
-        resolved = self._matrix.item(-1, -1) >= self._floor
-        if not (len(addable) and resolved and self.size < self._rows.n_rows - 2):
+        rss = self._matrix.item(-1, -1)
+        if not (len(addable) and rss >= self._floor and self.size < self._rows.n_rows - 2):
             return False
-        gains = self._target[addable] ** 2 / self._diagonal[addable]
-        self._sweep(addable[self._scores(-gains, self._costs[addable]).argmin()])
+        after = rss - np.square(self._target[addable]) / self._diagonal[addable]
+        self._sweep(addable.item((self._resolved(after) * self._prices[addable]).argmin()))
         return True
 
     def drop(self) -> Term:
         """Remove the term that is missed least, and return it."""
         inside = np.array(self._inside)
-        losses = self._target[inside] ** 2 / self._pivots(inside)
-        dropped = inside[self._scores(losses, -self._costs[inside]).argmin()]
+        after = self._matrix.item(-1, -1) + np.square(self._target[inside]) / self._pivots(inside)
+        dropped = self._inside[int((self._resolved(after) / self._prices[inside]).argmin())]
         self._sweep(dropped)
-        return self._terms[int(dropped)]
+        return self._terms[dropped]
 
     def exchange(self) -> None:
         """Replace one term by another for as long as that pays."""
         for _ in range(4 * self.size if self.size < len(self._terms) else 0):
             inside = np.array(self._inside)
-            roots = np.sqrt(self._pivots(inside))[:, None]
-            shared, lost = self._matrix.T[inside, :-1] / roots, self._target[inside, None] / roots
-            norms = shared**2 + self._diagonal
-            norms[norms <= _RESOLVED + self._barred] = inf
-            changes = lost**2 - (shared * lost + self._target) ** 2 / norms
-            leaving, changes = changes.argmin(axis=0), np.minimum.reduce(changes)
-            scores = (
-                self._scores(changes, self._costs - self._costs[inside[leaving]]) + self._barred
-            )
-            entering = scores.argmin()
-            if not scores[entering] < -1e-3:
+            # Each term's part, and the target's, along what is lost with each term inside.
+            parts = self._matrix.T.take(inside, axis=0)
+            parts /= np.sqrt(self._pivots(inside))[:, None]
+            shared, lost = parts[:, :-1], parts[:, -1:]
+            norms = np.square(shared)
+            norms += self._diagonal + self._barred
+            norms[norms <= _RESOLVED] = inf
+            regained = np.square(shared * lost + self._target)
+            regained /= norms
+            after = np.maximum(self._matrix.item(-1, -1) + lost * lost - regained, self._floor)
+            after *= self._prices + self._barred
+            after /= self._prices[inside, None]
+            place, entering = divmod(int(after.argmin()), len(self._terms))
+            if not after.item(place, entering) < self.rss * (1 - 1e-3 / self._rows.n_rows):
                 return
-            self._sweep(inside[leaving[entering]])
+            self._sweep(leaving := self._inside[place])
             if self._diagonal[entering] <= _RESOLVED:
-                self._sweep(inside[leaving[entering]])
+                self._sweep(leaving)
                 return
             self._sweep(entering)
 
@@ -102,16 +107,13 @@ class StepwiseSelection:
         """The diagonal of H. Where a term's near twin has left, rounding may have made it zero."""
         return np.maximum(np.abs(self._diagonal[inside]), EPSILON)
 
-    def _scores(self, changes: Floats, costs: Floats) -> Floats:
-        """The change in score from these changes in the sum of squares and in cost."""
-        rss, after = self.rss, np.maximum(changes + self._matrix.item(-1, -1), self._floor)
-        scores: Floats = float(self._rows.n_rows) * np.log(after / rss) + costs
-        # Among moves that all end below the floor, the sum of squares still breaks the tie.
-        return scores + 1e-6 / rss * changes
+    def _resolved(self, squares: Floats) -> Floats:
+        """Sums of squares, raised to the floor. Those below it keep their order."""
+        return np.maximum(squares, self._floor + 1e-9 * squares)
 
-    def _sweep(self, pivot: int | np.intp) -> None:
+    def _sweep(self, pivot: int) -> None:
         """Move a term in or out."""
-        column = self._matrix[:, pivot := int(pivot)].copy()
+        column = self._matrix[:, pivot].copy()
         head = column.item(pivot) or -EPSILON
         blas.dger(-1 / head, column, column, a=self._matrix, overwrite_a=True)
         leaving = pivot in self._inside
@@ -119,7 +121,7 @@ class StepwiseSelection:
         column[pivot] = -1 / head
         self._matrix[:, pivot] = self._matrix[pivot] = column
         self._barred[pivot] = 0.0 if leaving else inf
-        self._cost += (-1 if leaving else 1) * self._rows.costs[len(self._terms[pivot])]
+        self._cost += (-1 if leaving else 1) * self._costs[pivot]
         if leaving:
             self._inside.remove(pivot)
         else:

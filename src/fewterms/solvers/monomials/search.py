@@ -11,11 +11,12 @@ published plars lacks; `windows` is the first.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fewterms.arrays import Bools, Floats
+from fewterms.solvers.autocorrelation import persists
 from fewterms.solvers.monomials import centers
 from fewterms.solvers.monomials.frame import CentredRows, MonomialFit
 from fewterms.solvers.monomials.pool import StepwiseSelection
@@ -24,7 +25,7 @@ from fewterms.solvers.monomials.rounds import improve, simplify
 from fewterms.solvers.monomials.rows import SearchRows
 from fewterms.solvers.monomials.settings import MAX_TERMS, PolynomialSettings
 from fewterms.solvers.monomials.size import Ladder, choose_size, no_worse_than_linear
-from fewterms.solvers.monomials.terms import Term, in_order, parents_of, variables_of
+from fewterms.solvers.monomials.terms import Term, in_order, variables_of
 from fewterms.solvers.monomials.windows import fit_pooled
 
 FIRST_ROWS = 512
@@ -33,6 +34,7 @@ _USUAL_ROWS = 2**15  # here, significance and the price of a term ask for about 
 SCAN_BUDGET = 10**12  # candidates times rows
 _UNSEEN = 1e-5  # share of the target's variance that a term may have and still be overlooked
 _CLEAR = 3.0  # a term is beyond doubt if it gains this many times what significance takes
+_NEARLY = 0.75  # of what significance takes, for a term that is fitted without its companions
 _CANCELLING = 30.0  # terms cancel if they swing this many times more than their sum
 _FAR = 10.0  # standard deviations from zero at which a sensor's powers look much alike
 
@@ -71,48 +73,97 @@ def search(
         return _found(fit_pooled(CentredRows(rows, np.zeros(rows.n_variables)), pooled), settings)
     wanted = max(first_rows, 4 * len(pooled))
     rows = draw(wanted)
-    fit = fit_pooled(CentredRows(rows, np.zeros(rows.n_variables)), pooled)
+    if pooled:
+        pooled = fit_pooled(CentredRows(rows, np.zeros(rows.n_variables)), pooled).terms
     # More rows are drawn below in any case, and they confirm a settled fit.
-    fit = _first(fit, settings, hasty=rows.n_rows >= wanted == FIRST_ROWS)
-    while rows.n_rows >= wanted and wanted < _USUAL_ROWS:
-        if rows.n_candidates * wanted > SCAN_BUDGET // 4:
-            break
-        if hopeless and not _settled(fit) and hopeless(fit):
-            return replace(_found(fit, settings), abandoned=True)
+    starts = _Starts(rows, pooled, settings, hasty=rows.n_rows >= wanted == FIRST_ROWS)
+
+    def gives_up(fit: MonomialFit) -> bool:
+        return bool(hopeless and _has_more(rows, wanted) and not _settled(fit) and hopeless(fit))
+
+    if hopeless and gives_up(starts.closest):
+        return _abandoned(starts.closest, settings)
+    fit = starts.best()
+    while _has_more(rows, wanted):
         wanted *= 4
         last, rows = fit, draw(wanted)
-        fit = CentredRows(rows, fit.frame.centers).fit(fit.terms)
         if wanted <= _CHOICE_ROWS and not _settled(last):
-            fit = _first(fit, settings)
+            fit = _Starts(rows, last.terms, settings).best()
         else:
+            fit = CentredRows(rows, last.frame.centers).fit(last.terms)
             fit = _sized(fit, min(limit, 12 + 2 * len(fit.terms)), settings)
         if _settled(fit) and set(fit.terms) == set(last.terms):
             break
         # The cap decides the size, by a wide margin, so more rows would only reshuffle equals.
         if wanted > _CHOICE_ROWS and len(fit.terms) == limit > 0 and fit.weakest > _CLEAR:
             break
+        if gives_up(fit):
+            return _abandoned(fit, settings)
     return _found(centers.rounded(fit), settings)
 
 
-def _first(start: MonomialFit, settings: PolynomialSettings, hasty: bool = False) -> MonomialFit:
-    """The better of a search about zero and, where it might pay, one about the means."""
-    rows, limit = start.frame.rows, settings.term_limit
-    offset = np.abs(rows.mean) > rows.std / 2
-    offset[list(rows.on_off)] = False
-    means = np.where(offset, rows.mean, 0.0)
-    if settings.center is True:
-        return _sized(CentredRows(rows, means).fit(start.terms), limit, settings)
-    if start.frame.centers.any():
-        start = CentredRows(rows, np.zeros(rows.n_variables)).fit(start.terms)
-    raw = _sized(start, limit, settings, hasty)
-    expanded = len(parents_of(raw.terms) & set(raw.terms)) > 1
-    if not ((offset & _far(rows)).any() or (offset.any() and (expanded or raw.marginal))):
-        return raw
-    centred = _sized(CentredRows(rows, means).fit([]), limit, settings)
-    if settings.center:
-        return _raw_or_centred(raw, centred, offset, settings)
-    rival = _sized(raw.frame.fit(centers.multiplied_out(centred)[:MAX_TERMS]), limit, settings)
-    return rival if rival.score < raw.score else raw
+def _has_more(rows: SearchRows, wanted: int) -> bool:
+    """Whether there may be more rows than these, and a search could afford them."""
+    affordable = wanted < _USUAL_ROWS and rows.n_candidates * wanted <= SCAN_BUDGET // 4
+    return rows.n_rows >= wanted and affordable
+
+
+class _Starts:
+    """A search about zero that starts from ``terms``, and one about the means, each if needed."""
+
+    def __init__(
+        self, rows: SearchRows, terms: list[Term], settings: PolynomialSettings, hasty: bool = False
+    ) -> None:
+        self._rows, self._terms, self._settings, self._hasty = rows, terms, settings, hasty
+        self._offset = np.abs(rows.mean) > rows.std / 2
+        self._offset[list(rows.on_off)] = False
+        self._any_far = (self._offset & _far(rows)).any()
+
+    @cached_property
+    def closest(self) -> MonomialFit:
+        """A fit that is about as close as `best`, with less work, but may have more terms."""
+        if self._any_far or self._settings.center is True:
+            return self._centred
+        return min(self._raw, self._centred, key=_score) if self._needs_both else self._raw
+
+    def best(self) -> MonomialFit:
+        """The better of the two."""
+        settings, limit = self._settings, self._settings.term_limit
+        if settings.center is True or not self._needs_both:
+            return self.closest
+        raw = self._raw
+        if settings.center:
+            return _raw_or_centred(raw, self._centred, self._offset, settings)
+        expanded = raw.frame.fit(centers.multiplied_out(self._centred)[:MAX_TERMS])
+        return min(raw, _sized(expanded, limit, settings), key=_score)
+
+    @cached_property
+    def _needs_both(self) -> bool:
+        return bool(self._any_far or (self._offset.any() and _may_need_centres(self._raw)))
+
+    @cached_property
+    def _raw(self) -> MonomialFit:
+        start = CentredRows(self._rows, np.zeros(len(self._offset))).fit(self._terms)
+        return _sized(start, self._settings.term_limit, self._settings, self._hasty)
+
+    @cached_property
+    def _centred(self) -> MonomialFit:
+        frame = CentredRows(self._rows, np.where(self._offset, self._rows.mean, 0.0))
+        start = frame.fit(self._terms if self._settings.center is True else [])
+        return _sized(start, self._settings.term_limit, self._settings)
+
+
+def _may_need_centres(raw: MonomialFit) -> bool:
+    """Whether the terms only imitate a law, multiply one out, or miss a product of deviations."""
+    if raw.marginal or centers.count_avoidable(raw) > 1:
+        return True
+    if _settled(raw):
+        return False
+    rows = raw.frame.rows
+    best = [tuple(rows.usable[i] for i in term) for term in rows.scanner.best(raw.residual, 1)]
+    values = CentredRows(rows, rows.mean).values(best)
+    gains = np.square(values @ raw.residual) / np.vecdot(values, values)
+    return bool((gains * rows.n_rows > _NEARLY * rows.costs[-1] * raw.rss).any())
 
 
 def _raw_or_centred(
@@ -138,7 +189,8 @@ def _sized(
     fit = improve(fit, limit + room, enough=_settled if hasty else None)
     if not fit.marginal and _far(fit.frame.rows)[variables_of(fit.terms)].any():
         fit = simplify(fit, len(fit.terms))
-    if settings.eps is not None or (len(fit.terms) <= limit and _settled(fit)):
+    clear = _settled(fit) or not (fit.marginal or persists(fit.residual))
+    if settings.eps is not None or (len(fit.terms) <= limit and clear):
         return fit
     while True:
         ladder = choose_size(fit, settings, limit)
@@ -147,14 +199,17 @@ def _sized(
         fit = improve(fit, ladder.chosen, Reach.NEAR)
 
 
+def _score(fit: MonomialFit) -> float:
+    return fit.score
+
+
 def _far(rows: SearchRows) -> Bools:
     return np.asarray(np.abs(rows.mean) > _FAR * rows.std)
 
 
 def _cancels(fit: MonomialFit) -> bool:
     """Whether the terms swing far more than their sum, which hides their meaning."""
-    coefs = lapack.dtrtrs(fit.factor, fit.along)[0]
-    swings = np.abs(coefs[1:]) * np.linalg.norm(fit.factor[1:, 1:], axis=0)
+    swings = np.abs(fit.scaled_coefs()[1:]) * np.linalg.norm(fit.factor[1:, 1:], axis=0)
     return bool(swings.sum() > _CANCELLING * np.linalg.norm(fit.along[1:]))
 
 
@@ -164,6 +219,11 @@ def _settled(fit: MonomialFit) -> bool:
     total = fit.rss + float(fit.along[1:] @ fit.along[1:])
     overlooked = rows.costs[-1] * fit.rss / rows.n_rows
     return fit.exact or (not fit.marginal and overlooked <= _UNSEEN * total)
+
+
+def _abandoned(fit: MonomialFit, settings: PolynomialSettings) -> Found:
+    """What was found so far. It is never the final answer, so nothing more is spent on it."""
+    return replace(_found(fit, replace(settings, refine=False)), abandoned=True)
 
 
 def _found(fit: MonomialFit, settings: PolynomialSettings) -> Found:
