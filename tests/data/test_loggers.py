@@ -113,6 +113,26 @@ def test_the_header_is_found_with_no_name_to_go_by(tmp_path, form):
     assert set("aby") <= set(names) or form == "a wide line of the station"
 
 
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("Date,2024-03-01|when,flow", "when,flow"),
+        ("Start time,08:00|when,flow|UTC,m3/h", "when,flow"),
+        ("Time zone,UTC|when,flow", "when,flow"),
+        ("Site,Plant A|Timestamp,V", "Timestamp,V"),
+        ("Site:,Plant A|h,m", "h,m"),
+        ("Site,Plant A||h,m", "h,m"),
+        ("Site,Plant A|TIMESTAMP,Level|TS,m", "TIMESTAMP,Level"),
+        ("Sample time,Flow|UTC,litres a minute", "Sample time,Flow"),
+    ],
+)
+def test_a_title_of_two_cells_is_no_header_of_two_columns(tmp_path, top, names):
+    body = (f"{time},{value}" for time, value in zip(STAMPS, VALUES[:, 0], strict=True))
+    table = Table.open(saved(tmp_path, [*top.split("|"), *body]))
+    assert table.names() == names.split(",")
+    np.testing.assert_array_equal(numbers(table, table.names()[1:]), VALUES[:, :1])
+
+
 def test_the_command_finds_the_header_by_its_target(tmp_path, cli):
     path = saved(tmp_path, BLOCKS["descriptions below the names"])
     assert "*Inlet" in cli("ridge", path, "--target", "Power").out

@@ -83,6 +83,12 @@ def may_have_role(name: str, value: float) -> bool:
     return _words(name)[1] or _epoch_unit(value) is not None
 
 
+def is_clock_name(name: str) -> bool:
+    """Whether the whole name is one for the time, as "Time (s)" is and "Time zone" isn't."""
+    words = _words(name)[0]
+    return words in ("t", "ts", "stamp") or bool(_STAMP.fullmatch(words) or _TIME.fullmatch(words))
+
+
 def kind_of_cells(cells: Any) -> Kind:
     """What a column's first cells hold."""
     if isinstance(cells, np.ndarray):

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 from fewterms.data.cells import Cells
+from fewterms.data.clock_columns import is_clock_name
 from fewterms.data.names import plain
 from fewterms.data.partition import Kind
 
@@ -21,7 +22,7 @@ _UNIT = re.compile(
     r"[\[(].*[\])]|\S{0,4}[°%/]\S{0,5}|-|[dD]eg ?\w*"
     r"|[kmM]?(Pa|bar|V|A|W|Hz|N|Nm|g|m|s)|K|C|rpm|ppm|psi|h"
 )
-_CLOCK = re.compile(r"time|date|zeit|datum", re.I)
+_CLOCK = re.compile(r"(time|date|zeit|datum)(?! ?(zone|range|format|step))", re.I)
 _COMMENT_MARK = re.compile(r"(#+(?! ?of )|//|%)\s*")
 _DIGITS = re.compile(r"\d+")
 _SAMPLE = 24  # lines that show what a row looks like
@@ -124,12 +125,21 @@ class Body:
             self._is_complete(row),
             len(set(map(plain, row)).intersection(map(plain, asked))),
             self._is_varied(row),
+            *(self._unlike_a_title(row, is_near) if self.width == 2 else ()),
             self._reads_as_names(row),
             is_near,
             self._words(row) == len(self.numeric) or self._above_units(lines, i),
             any(_CLOCK.search(row[j]) for j in self._dated if j < len(row)),
             not filled(row[self.width :]),
         )
+
+    def _unlike_a_title(self, row: list[str], is_near: bool) -> tuple[bool, ...]:
+        """Above two columns, a line such as "Site,Plant A" is as wide and as wordy as the header.
+
+        It gives itself away by a colon or a date, by not naming the clock, or by a gap below it.
+        """
+        is_setting = row[0].endswith((":", "=")) or self._cells.kind(row[1:2]) is Kind.DATE
+        return not is_setting, self.first_is_clock and is_clock_name(row[0]), is_near
 
     def _short(self, row: list[str]) -> bool:
         return len(row) <= self.numeric[-1]
