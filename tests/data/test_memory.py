@@ -1,5 +1,7 @@
 """Tables that are large enough to be viewed and split."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,7 @@ from sklearn.model_selection import KFold
 
 import fewterms as ft
 from fewterms.data import memory
+from fewterms.data.arrow import from_objects
 from fewterms.data.blocks import Selection
 from fewterms.data.table import Table
 
@@ -51,6 +54,33 @@ def test_a_word_late_in_a_frame_is_found_on_its_row():
     words = ["1"] * (len(FRAME) - 1) + ["Bad"]
     with pytest.raises(ValueError, match="row 100,003, column 'text'"):
         ft.Ridge().fit(pl.from_pandas(FRAME).with_columns(text=pl.Series(words)), "x0")
+
+
+EXTREMES = {
+    pa.float64(): 0.1,
+    pa.float32(): 2.0**-130,
+    pa.int64(): -(2**53) + 1,
+    pa.int32(): 2**31 - 1,
+    pa.uint64(): 2**63,
+    pa.int8(): -128,
+}
+
+
+@pytest.mark.parametrize("types", list(combinations_with_replacement(EXTREMES, 2)), ids=str)
+def test_columns_of_mixed_types_keep_their_digits_and_gaps(types):
+    first, second = (EXTREMES[dtype] for dtype in types)
+    columns = pa.array([1, first, None], types[0]), pa.array([1, None, second], types[1])
+    table, selection = Table.open(pa.table(columns, ["a", "b"])[1:]), Selection(("a", "b"))
+    expected = [[first, np.nan], [np.nan, second]]
+    np.testing.assert_array_equal(table.map(selection, lambda block: block.X), expected)
+    np.testing.assert_array_equal(table.counted().take(selection, np.arange(2)).X, expected)
+
+
+@pytest.mark.parametrize("last", ["2024-03-01T08:00:00.000", "NaT"])
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_numpy_times_keep_their_unit_and_gaps(unit, last):
+    times = np.array(["1969-12-31", "NaT", last], f"datetime64[{unit}]")[::2]
+    assert from_objects(times) == pa.array(times, from_pandas=True)
 
 
 def test_small_chunks_are_read_as_large_blocks():

@@ -3,9 +3,11 @@ from datetime import datetime, timedelta
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given, strategies as st
 
 import fewterms as ft
 from fewterms.data.times import to_seconds
+from fewterms.data.times_of_day import cut
 
 TIMES = [datetime(2024, 3, 1, 22) + timedelta(minutes=30 * i) for i in range(200)]
 SECONDS = [(time - datetime(1970, 1, 1)).total_seconds() for time in TIMES]
@@ -33,6 +35,21 @@ SECONDS = [(time - datetime(1970, 1, 1)).total_seconds() for time in TIMES]
 def test_spellings(spelling):
     column = pa.array([time.strftime(spelling) for time in TIMES])
     np.testing.assert_array_equal(to_seconds(column, "The table", "time"), SECONDS)
+
+
+@given(
+    st.sampled_from(["14.03.2024 ", "14 Mär 2024, ", "", "12:75:30 "]),
+    st.sampled_from(["##:##", "#:2#:##", "1#:3#:4#,###", "##:1#:0#:##", "0#:00:0#.#########"]),
+    st.sampled_from(["", " PM", " +0#00", " 1#/03/24"]),
+    st.randoms(use_true_random=True),
+)
+def test_cells_of_one_shape_are_cut_as_any_others_are(before, time, after, random):
+    shape = before + time + after
+    cells = ["".join(c.replace("#", random.choice("0123456")) for c in shape) for _ in range(4)]
+    alike, mixed = cut(pa.array(["0", *cells])[1:]), cut(pa.array([*cells, None]))
+    assert alike.around == mixed.around[:4]
+    for own, other in zip(alike[1:], mixed[1:], strict=True):
+        np.testing.assert_array_equal(own, other[:4] if np.ndim(other) else other)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from fewterms.errors import InputError
 from fewterms.threads import checkpoint
 
 _LOOK = 1000  # distinct values that tell what a column of text holds
-_DOUBLE, _LONG = pa.float64(), pa.int64()
+_DOUBLE = pa.float64()
+# Arrow puts any mix of these types in a matrix without losing a digit that a float64 would keep.
+_PLAIN = {dtype.id for dtype in (_DOUBLE, pa.float32(), pa.int64(), pa.int32())}
+_STAMPS = {np.dtype(f"datetime64[{unit}]") for unit in ("s", "ms", "us", "ns")}
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
@@ -36,10 +40,17 @@ class ArrowPartition(Partition):
         """Read these columns, which are distinct and spelled as in `fields`."""
 
     def names(self) -> list[str]:
-        return without_unnamed_index(self.fields().names)
+        return self._columns_and_index[0]
 
     def index_names(self) -> list[str]:
-        return [name for name in self.fields().names if _UNNAMED_INDEX.fullmatch(name)]
+        return self._columns_and_index[1]
+
+    @cached_property
+    def _columns_and_index(self) -> tuple[list[str], list[str]]:
+        """pandas and Dask store an index that has no name in a column, which counts as none."""
+        names = self.fields().names
+        index = [name for name in names if name[:2] == "__" and _UNNAMED_INDEX.fullmatch(name)]
+        return [name for name in names if name not in index], index
 
     def declared_categories(self) -> list[str]:
         return [field.name for field in self.fields() if pa.types.is_dictionary(field.type)]
@@ -63,58 +74,65 @@ class ArrowPartition(Partition):
 
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
         size = block_rows(len(numbers))
-        for rows, columns, others in self._converted(numbers, labels):
+        for rows, numeric, others in self._converted(numbers, labels):
             for first in range(0, len(rows), size):
-                n_rows = min(size, len(rows) - first)
-                # Arrow's pool keeps freed memory, which a Dask worker's malloc gives back at once.
-                memory = np.frombuffer(pa.allocate_buffer(8 * n_rows * len(columns)))
-                values = memory.reshape(len(columns), n_rows)
-                if columns:
-                    np.concatenate([c[first : first + size] for c in columns], out=memory)
-                yield Batch(values.T, [column.slice(first, size) for column in others])
+                values = to_matrix(numeric.slice(first, min(size, len(rows) - first)))
+                yield Batch(values, [column.slice(first, size) for column in others])
 
     def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
         taken, last = np.empty((len(numbers), len(rows))), 0
-        for read, columns, _ in self._converted(numbers, ()) if len(rows) else ():
+        for read, numeric, _ in self._converted(numbers, ()) if len(rows) else ():
             first, last = np.searchsorted(rows, [read.start, read.stop]).tolist()
             own = rows[first:last] - read.start
-            for target, column in zip(taken[:, first:last], columns, strict=True):
-                target[:] = column[own]
+            for target, column in zip(taken[:, first:last], numeric.columns, strict=True):
+                target[:] = _as_floats(column)[own]
             if last == len(rows):
                 break
         return taken[:, :last].T
 
     def _converted(
         self, numbers: Sequence[str], labels: Sequence[str]
-    ) -> Iterator[tuple[range, list[Floats], list[Labels]]]:
-        """Of each record: which rows it holds, its numbers and its labels."""
+    ) -> Iterator[tuple[range, pa.RecordBatch, list[Labels]]]:
+        """Of each record: which rows it holds, its numbers `with_plain_types`, and its labels."""
         present = self.names() + (self.index_names() if labels else [])
         own = [present[i] for i in locate([*numbers, *labels], present, self.name)]
         read = self.records if labels else self.numeric_records
         start, place = 0, self.name + self.counted_in
         # The first cells of a column of text settle its unit for all records.
         readers: dict[str, Cells] = {}
-        texts: list[str] | None = None
+
+        def as_numbers(name: str, column: Labels) -> Floats:
+            if name not in readers and (cells := suited(column, self.cells)):
+                readers[name] = cells
+            cells = readers.get(name, self.cells)
+            return to_numbers(column, cells, place, name, self.first_row + start)
+
         for record in read(list(dict.fromkeys(own)) or present[:1]):
             checkpoint()
-            if texts is None:
-                types = dict(zip(record.schema.names, record.schema.types, strict=True))
-                texts = [name for name in own[: len(numbers)] if not typed_kind(types[name])]
-            for name in texts:
-                if name not in readers and (cells := suited(record[name], self.cells)):
-                    readers[name] = cells
-            first = self.first_row + start
-            columns = [
-                to_numbers(record[name], readers.get(name, self.cells), place, name, first)
-                for name in own[: len(numbers)]
-            ]
+            numeric = with_plain_types(record.select(own[: len(numbers)]), as_numbers)
             rows = range(start, start := start + record.num_rows)
-            yield rows, columns, [record[name] for name in own[len(numbers) :]]
+            yield rows, numeric, [record[name] for name in own[len(numbers) :]]
 
 
-def without_unnamed_index(names: Iterable[str]) -> list[str]:
-    """The columns, less those in which pandas and Dask store an index that has no name."""
-    return [name for name in names if not _UNNAMED_INDEX.fullmatch(name)]
+def with_plain_types(
+    record: pa.RecordBatch, as_numbers: Callable[[str, Labels], Floats]
+) -> pa.RecordBatch:
+    """The record for `to_matrix`. ``as_numbers`` converts the columns that it couldn't take."""
+    odd = [i for i, dtype in enumerate(record.schema.types) if dtype.id not in _PLAIN]
+    if not odd:
+        return record
+    names, columns = record.schema.names, record.columns
+    for i in odd:
+        values = pa.py_buffer(as_numbers(names[i], columns[i]))
+        columns[i] = pa.Array.from_buffers(_DOUBLE, len(record), [None, values])
+    return pa.RecordBatch.from_arrays(columns, names)
+
+
+def to_matrix(record: pa.RecordBatch) -> Floats:
+    """Columns of floats and integers side by side, each contiguous, with NaN for nulls."""
+    if not (record.num_rows and record.num_columns):
+        return np.empty(record.shape)
+    return np.asarray(record.to_tensor(null_to_nan=True, row_major=False), dtype=np.float64)
 
 
 def typed_kind(dtype: pa.DataType) -> Kind | None:
@@ -158,10 +176,8 @@ def units_of(columns: Mapping[str, Labels], cells: Cells) -> dict[str, str]:
 
 def to_numbers(column: Labels, cells: Cells, source: str, name: str, start: int = 0) -> Floats:
     """A column as float64, with NaN for nulls. ``start`` is its first row, for messages."""
-    if column.type == _DOUBLE and not column.null_count:
-        return _view(column, np.float64)
-    if column.type == _LONG and not column.null_count:
-        return _view(column, np.int64).astype(np.float64)
+    if column.type.id in _PLAIN:
+        return _as_floats(column)
     kind = typed_kind(column.type)
     if kind is None:
         coded = column.cast(pa.string()).fill_null("").dictionary_encode()
@@ -180,16 +196,22 @@ def to_numbers(column: Labels, cells: Cells, source: str, name: str, start: int 
         )
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string())  # the direct cast is not correctly rounded
-    column = column.cast(_DOUBLE, safe=False) if column.type != _DOUBLE else column
-    values = _view(column, np.float64)
-    if column.null_count:
-        bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
-        values = np.where(bits[column.offset : column.offset + len(column)], values, np.nan)
-    return values
+    return _as_floats(column.cast(_DOUBLE, safe=False))
 
 
-def from_objects(values: Sequence[Any]) -> Labels:
+def _as_floats(column: Labels) -> Floats:
+    """A column of a plain type, which isn't copied if it is float64 and has no nulls."""
+    if column.type == _DOUBLE and not column.null_count:
+        return _view(column, np.float64)
+    return to_matrix(pa.RecordBatch.from_arrays([column], [""]))[:, 0]
+
+
+def from_objects(values: Sequence[Any] | NDArray[Any]) -> Labels:
     """Python objects as an Arrow array; as text, if they are of mixed types."""
+    if isinstance(values, np.ndarray) and values.dtype in _STAMPS and len(values):
+        ticks = values.view(np.int64)
+        if ticks.min() > np.iinfo(np.int64).min:  # which is NaT. Arrow is slow to look for it.
+            return pa.array(ticks).view(pa.from_numpy_dtype(values.dtype))
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
@@ -201,6 +223,12 @@ def from_texts(texts: Sequence[str]) -> Labels:
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, (offsets, b"".join(encoded))))
+
+
+@lru_cache
+def text_scalar(text: str) -> pa.Scalar:
+    """A string for Arrow's functions, without the import that `from_texts` avoids."""
+    return from_texts([text])[0]
 
 
 def rows_of(column: Labels, rows: Sequence[int] | Ints) -> Labels:

@@ -20,14 +20,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fewterms.arrays import Floats
-from fewterms.data.arrow import from_texts, to_numbers
+from fewterms.data.arrow import from_texts, to_matrix, to_numbers, with_plain_types
 from fewterms.data.chunks import MAX_LINE, Read, long_line, refuse_open_quotes, whole_records
 from fewterms.data.headers import Line, later_rows
 from fewterms.data.layout import SheetLayout
 from fewterms.data.partition import Batch, Labels
 from fewterms.data.sheets import HEAD_LINES, LONG_PREAMBLE, Sheet, in_preamble
 from fewterms.errors import InputError
-from fewterms.threads import checkpoint, thread_map
+from fewterms.threads import checkpoint, scratch, thread_map
 
 _SEPARATORS = "\t;|, "  # the first that fits wins, so "1,5;2,5" isn't split at its commas
 _CHUNK = 2**20  # bytes for every 64 columns, which stay in cache while they are parsed
@@ -148,7 +148,7 @@ class Delimited(Sheet):
 
         def attempt(part: tuple[bytes, bool]) -> tuple[bytes, bool, int, Batch | None]:
             chunk, at_end = part
-            n_lines = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            n_lines = _count_lines(chunk)
             batch = None if at_end else self._regular(chunk, n_lines, numbers, labels)
             return chunk, at_end, n_lines, batch
 
@@ -190,7 +190,7 @@ class Delimited(Sheet):
         if self._separator == " " or set(numbers) & set(labels):
             return None
         numeric, textual = ([str(layout.positions[i]) for i in part] for part in (numbers, labels))
-        readers = [layout.readers[i] or layout.cells for i in numbers]
+        readers = {str(layout.positions[i]): layout.readers[i] for i in numbers}
         trailing = [str(i) for i in range(layout.positions[-1] + 1, layout.width)]
         unwritten = {str(i) for i in range(layout.width, layout.positions[-1] + 1)}
         written = [name for name in textual if name not in unwritten]
@@ -223,14 +223,16 @@ class Delimited(Sheet):
             n_separators = chunk.count(self._separator.encode())
             if n_separators >= (table.num_rows + 1) * (layout.width - 1):
                 return None  # an open quote may have swallowed rows
-        values = np.empty((table.num_rows, len(numeric)), order="F")
+        (record,) = table.combine_chunks().to_batches()
+
+        def as_numbers(name: str, column: Labels) -> Floats:
+            return to_numbers(column, readers[name] or layout.cells, self.name, name)
+
         try:
-            for name, cells, column in zip(numeric, readers, values.T, strict=True):
-                parts = [to_numbers(part, cells, self.name, name) for part in table[name].chunks]
-                np.concatenate(parts, out=column)
+            values = to_matrix(with_plain_types(record.select(numeric), as_numbers))
         except InputError:  # which is raised again, with its line
             return None
-        texts = {int(name): table[name].combine_chunks() for name in written}
+        texts = {int(name): record[name] for name in written}
         if _may_hide_other_lines(chunk, values, texts, layout, self._separator):
             return None
         empty = from_texts([""] * table.num_rows) if len(written) < len(textual) else None
@@ -245,6 +247,12 @@ class Delimited(Sheet):
             i for i, c in zip(layout.positions, layout.readers, strict=True) if c and c.unit
         )
         return set(map(str, (*odd, *with_unit)))
+
+
+def _count_lines(chunk: bytes) -> int:
+    """Several times as fast as ``chunk.count``, and without the GIL."""
+    is_break = scratch(len(chunk) // 8 + 1, "breaks").view(bool)[: len(chunk)]
+    return int(np.count_nonzero(np.equal(np.frombuffer(chunk, np.uint8), ord("\n"), out=is_break)))
 
 
 def _may_hide_other_lines(
@@ -279,7 +287,9 @@ def _may_be_blank_or_header(texts: dict[int, Labels], header: list[str]) -> bool
         is_initial = np.zeros(256, dtype=bool)
         is_initial[list(b" \t" + codecs.BOM_UTF8[:1] + title)] = True
         alike &= (ends[1:] == ends[:-1]) | is_initial[content.take(ends[:-1], mode="clip")]
-    return bool(np.any(alike))
+        if not alike.any():
+            return False
+    return True
 
 
 def _split(lines: Iterable[str], separator: str, first: int) -> Iterator[Line]:

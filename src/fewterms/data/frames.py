@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
-from fewterms.data.arrow import ArrowPartition, without_unnamed_index
+from fewterms.data.arrow import ArrowPartition
 from fewterms.data.cells import Cells
 from fewterms.data.memory import InMemory
 from fewterms.data.partition import Partition, block_rows
@@ -23,11 +23,17 @@ class ArrowTable(InMemory, ArrowPartition):
     """An Arrow table in memory."""
 
     def __init__(self, table: pa.Table, cells: Cells, name: str) -> None:
-        super().__init__(name, without_unnamed_index(table.column_names), table.num_rows)
         self._table, self.cells = table, cells
+        super().__init__(name, ArrowPartition.names(self), table.num_rows)
 
     def fields(self) -> pa.Schema:
         return self._table.schema
+
+    def some_numbers(self) -> dict[str, float]:
+        columns = zip(self._table.column_names, self._table.columns, strict=True)
+        floats = ((name, column) for name, column in columns if pa.types.is_floating(column.type))
+        firsts = {name: column[0].as_py() for name, column in floats if len(column)}
+        return {name: value for name, value in firsts.items() if value is not None}
 
     def records(self, columns: list[str]) -> Iterable[pa.RecordBatch]:
         table = self._table.select(columns)

@@ -17,18 +17,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewterms.arrays import Floats
-from fewterms.data.arrow import from_texts, kind_of, rows_of, to_numbers, typed_kind
+from fewterms.data.arrow import kind_of, rows_of, text_scalar, to_numbers, typed_kind
 from fewterms.data.cells import USUAL_CELLS, Cells
 from fewterms.data.history import LONGEST_STEP, usual_step
+from fewterms.data.levels import distinct
 from fewterms.data.partition import DATE_ORDERS, Kind, Labels
+from fewterms.data.times_of_day import cut
 from fewterms.errors import InputError
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
-_PARTS = (
-    r"^(?:(?P<before>.*?)[\sT_,-]+)??(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-6]\d)(?:[.,](?P<fraction>\d+)|:(?P<milli>\d{1,3}))?)?(?P<after>.*)$"
-)
 _AFTER = re.compile(
     r"\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?P<zone>[a-z]{1,5}\b)?"
     r"\s*(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?\s*(?:\(.*\))?(?P<rest>.*)"
@@ -119,7 +117,7 @@ def together(columns: Sequence[Labels]) -> Labels:
     """A column of dates, with the time of day from a second column if there is one."""
     if len(columns) == 1:
         return columns[0]
-    return pc.binary_join_element_wise(*map(_trimmed, columns), _scalar(" "))
+    return pc.binary_join_element_wise(*map(_trimmed, columns), text_scalar(" "))
 
 
 def _jumps(times: Floats) -> int:
@@ -154,6 +152,8 @@ def _plain(column: Labels, source: str, name: str, format: str | None) -> Floats
         return np.full(len(text), nan)
     if (times := _cast(text, (pa.float64(), *_ISO_TYPES))) is not None:
         return _plain(times, source, name, None)
+    if ":" in first[0].as_py():  # which no number holds
+        return None
     cells = Cells("," if pc.any(pc.match_substring(text, ",")).as_py() else ".")
     if cells.number(first[0].as_py()) is not None and kind_of(text, cells) is Kind.NUMBER:
         return to_numbers(text, cells, source, name)
@@ -176,11 +176,6 @@ def _trimmed(column: Labels) -> Labels:
     if pc.all(pc.ascii_is_decimal(pc.utf8_slice_codeunits(text, 0, 1))).as_py():
         return text
     return pc.if_else(pc.match_substring_regex(text, r"\d"), text, pa.nulls(1, pa.string())[0])
-
-
-@lru_cache
-def _scalar(text: str) -> pa.Scalar:
-    return from_texts([text])[0]
 
 
 def _unread(text: Labels, seconds: Floats) -> str | None:
@@ -210,27 +205,13 @@ class _Spelled:
     """Text cut into its dates, which await an order, and the seconds past their midnight."""
 
     def __init__(self, text: Labels) -> None:
-        parts = pc.extract_regex(text, _PARTS)
-        field = {key.name: pc.struct_field(parts, key.name) for key in parts.type}
-
-        def number(key: str, prefix: str = "0") -> Floats | float:
-            if not pc.max(pc.binary_length(field[key])).as_py():  # no cell has this part
-                return 0.0
-            digits = pc.binary_join_element_wise(
-                _scalar(prefix), field[key].fill_null(_scalar("")), _scalar("")
-            )
-            return to_numbers(digits.cast(pa.float64()), USUAL_CELLS, "", "")
-
-        # Spreadsheets drop the time of day at midnight, which leaves the date alone.
-        around = pc.binary_join_element_wise(field["before"], field["after"], _scalar("\n"))
-        coded = pc.coalesce(around, text, _scalar("?")).dictionary_encode()
-        self._codes = to_numbers(coded.indices, USUAL_CELLS, "", "").astype(np.intp)
-        pieces = [_around(cell) for cell in coded.dictionary.to_pylist()]
+        around, hour, seconds, fraction = cut(text)
+        cells, self._codes = distinct(around)
+        pieces = [_around(cell) for cell in cells.to_pylist()]
         self._dates = [date for date, _, _ in pieces]
-        half, offset = np.reshape([piece[1:] for piece in pieces], (-1, 2))[self._codes].T
-        hours = np.where(np.isnan(half), hour := number("hour"), hour % 12 + half)
-        self._within = 3600 * (hours - offset) + 60 * number("minute") + number("second")
-        self._within += number("fraction", "0.") + number("milli") / 1000
+        half, offset = np.reshape([piece[1:] for piece in pieces], (-1, 2)).T.take(self._codes, 1)
+        hours = hour if np.isnan(half).all() else np.where(np.isnan(half), hour, hour % 12 + half)
+        self._within = 3600 * (hours - offset) + seconds + fraction
 
     def seconds(self, order: str) -> Floats:
         """NaN where the date doesn't exist in this order."""

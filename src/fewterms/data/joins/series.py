@@ -21,7 +21,7 @@ Readings: TypeAlias = tuple[Ints, Floats]  # times in ticks, and values
 
 HELD_VALUES = 2**24  # 128 MB of times and values, over all the series of a source
 PIECE_READINGS = 2**19  # worked on at a time
-_WORTH_A_CALL = 2**14  # readings, which aren't copied just to join them to others
+_WORTH_A_CALL = 2**13  # readings, which aren't copied just to join them to others
 _MARK = 1024  # readings for each time that stays in memory, to find the others by
 
 
