@@ -73,7 +73,7 @@ def test_the_merge_tree_is_balanced_and_keeps_order():
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("offset", [0, 1e6])
-@pytest.mark.parametrize(("n_inputs", "n_targets"), [(7, 1), (300, 1), (300, 3)])
+@pytest.mark.parametrize(("n_inputs", "n_targets"), [(7, 1), (16, 1), (16, 2), (300, 1), (300, 3)])
 def test_large_blocks_have_the_moments_of_their_rows(order, offset, n_inputs, n_targets):
     rng = np.random.default_rng(0)
     X = np.asarray(rng.normal(offset, 1, (5003, n_inputs)), order=order)

@@ -1,5 +1,6 @@
 """The unit of work: some rows of the columns that a job selected, as float64."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from fewterms.arrays import Bools, Floats, Ints
 from fewterms.data.glitches import Blanking
 from fewterms.data.levels import Levels
-from fewterms.data.partition import Labels
+from fewterms.data.partition import Labels, picked
 from fewterms.data.wall_clock import Calendar
 from fewterms.errors import InputError
 from fewterms.filters import Filter
@@ -100,7 +101,7 @@ class Block:
         weights = None if self.weights is None else self.weights[kept]
         history = None if self.history is None else self.history[kept]
         labels = [column.take(np.arange(len(self))[kept]) for column in self.labels]
-        X, Y = self.X[kept], self.Y[kept]
+        X, Y = picked(self.X, kept), picked(self.Y, kept)
         times = None if self.times is None else self.times[kept]
         return Block(
             self.positions[kept], X, Y, weights, self.selection, self.source, labels, history, times
@@ -115,7 +116,8 @@ class Block:
         if not len(self):
             return self
         start, stop = int(self.positions[0]), int(self.positions[-1]) + 1
-        first, last = positions.searchsorted(start), positions.searchsorted(stop)
+        # Unlike `searchsorted`, this doesn't hand the GIL over for so little.
+        first, last = bisect_left(positions, start), bisect_left(positions, stop)
         if last - first == len(self) == stop - start:
             weights = None if self.weights is None else self.weights.copy()
             return replace(self, X=self.X.copy("K"), Y=self.Y.copy(), weights=weights)

@@ -19,6 +19,7 @@ from fewterms.data.partition import (
     Partition,
     Schema,
     block_rows,
+    picked,
     side_by_side,
 )
 from fewterms.errors import InputError
@@ -85,11 +86,11 @@ class Matrix(InMemory):
         label_columns = locate(labels, self._names, self.name) if labels else []
         for start in range(0, self.n_rows, size):
             rows = self._values[start : start + size]
-            values = np.asarray(_picked(rows, columns, 1), dtype=np.float64)
+            values = np.asarray(picked(rows, columns, 1), dtype=np.float64)
             yield Batch(values, [_to_arrow(rows[:, i]) for i in label_columns])
 
     def take(self, numbers: Sequence[str], rows: Ints) -> Floats:
-        taken = _picked(_picked(self._values, rows, 0), self._columns(numbers), 1)
+        taken = picked(picked(self._values, rows), self._columns(numbers), 1)
         return np.asarray(taken, dtype=np.float64)
 
     def _columns(self, names: Sequence[str]) -> slice | list[int]:
@@ -255,13 +256,6 @@ def as_targets(y: Any, names: Sequence[str]) -> dict[str, Floats]:
             "Pass a column for each, with NaN where nothing was measured."
         )
     return dict(zip(names, values.T, strict=True))
-
-
-def _picked(values: Any, kept: slice | Sequence[int] | Ints, axis: int) -> Any:
-    """Rows or columns. ``take`` is twice as fast as indexing, but first copies any other layout."""
-    if values.flags.c_contiguous and not isinstance(kept, slice):
-        return values.take(kept, axis)
-    return values[:, kept] if axis else values[kept]
 
 
 def _as_matrix(columns: Sequence[Any]) -> Floats | None:

@@ -4,10 +4,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from fewterms.errors import InputError
 
 
+@lru_cache(maxsize=2**14)
 def plain(name: str) -> str:
     """The name without what doesn't tell two names apart: case, padding, Unicode spelling."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -24,9 +26,10 @@ def locate(
     wanted: Sequence[str], present: Sequence[str], source: str, what: str = "column"
 ) -> list[int]:
     """The position of each wanted name: by its exact spelling, or else by its plain one."""
-    exact = dict(zip(present, range(len(present)), strict=True))
-    if len(exact) == len(present) and exact.keys() >= set(wanted):
-        return [exact[name] for name in wanted]
+    exact = {name: i for i, name in enumerate(present)}
+    found = [exact[name] for name in wanted if name in exact]
+    if len(exact) == len(present) and len(found) == len(wanted):
+        return found
     alike = defaultdict(list)
     for i, name in enumerate(present):
         alike[plain(name)].append(i)

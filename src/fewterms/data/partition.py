@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fewterms.arrays import Floats, Ints
+from fewterms.arrays import Bools, Floats, Ints
 from fewterms.checks import check_choice, check_whole
 from fewterms.errors import InputError
 
@@ -174,6 +174,14 @@ def block_rows(n_columns: int) -> int:
     n_columns = max(n_columns, 1)
     # A wide block needs rows enough to outweigh its square summary, as far as 256 MB allows.
     return min(max(2**20 // n_columns, min(4096, 2**25 // n_columns), 1), 2**15)
+
+
+def picked(values: Any, kept: slice | Sequence[int] | Ints | Bools, axis: int = 0) -> Any:
+    """Rows or columns. ``take`` is twice as fast as indexing, but first copies any other layout."""
+    if values.flags.c_contiguous and not isinstance(kept, slice):
+        is_mask = np.asarray(kept).dtype == bool
+        return values.compress(kept, axis) if is_mask else values.take(kept, axis)
+    return values[:, kept] if axis else values[kept]
 
 
 def side_by_side(columns: Sequence[Any], n_rows: int) -> Floats:

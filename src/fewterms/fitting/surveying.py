@@ -73,8 +73,8 @@ def _refuse_large(n_columns: int, cuts: Ints | None) -> None:
 def _refuse_underflow(moments: Moments, design: Design) -> None:
     """A column whose squares vanish would pass for a constant, and get no coefficient."""
     squares = moments.matrix.diagonal()
-    if squares.min(initial=1.0) < _LEAST_SQUARES:
-        for i in np.flatnonzero((squares < _LEAST_SQUARES) & (moments.offset != 0)):
+    for i in (squares < _LEAST_SQUARES).nonzero()[0]:
+        if moments.offset[i]:
             name = (design.selection.inputs + design.selection.targets)[i - len(squares)]
             raise InputError(
                 f"Column {name!r} of {design.table.name}, or the weights, hold numbers too small "

@@ -19,6 +19,7 @@ from fewterms.threads import scratch
 
 _WIDE = 256  # columns
 _LONG_ROW = 2**13  # values
+_WORTH_PARTS = 2**16  # values
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,12 @@ class Moments(CentredSummary):
             raw = _products(block, origin)
             weight, sums = float(raw[0, 0]), raw[0, 1:]
             offset = sums / weight
-            if attempt or not (sums * offset > 0.98 * raw.diagonal()[1:]).any():
+            if attempt or not np.count_nonzero(sums * offset > 0.98 * raw.diagonal()[1:]):
                 break
             origin = origin + offset  # the row was an outlier, which would cost digits
         root = sums / np.sqrt(weight)
-        matrix = np.multiply.outer(-root, root)
-        matrix += raw[1:, 1:]
+        matrix = root[:, None] * root
+        np.subtract(raw[1:, 1:], matrix, out=matrix)
         return cls(int(n_rows), weight, origin, offset, matrix)
 
     def _merged(self, other: Floats, row: Floats) -> Floats:
@@ -165,8 +166,7 @@ def shifted_rows(block: Block, origin: Floats) -> Floats:
     by_row = n_inputs > 1 and abs(X.strides[1]) < abs(X.strides[0])
     # Columns that lie a power of two apart would evict each other from the cache.
     height = len(X) if by_row else (len(X) + 7) // 8 * 8 | 8
-    memory = scratch(height * width)
-    padded = memory.reshape((height, width), order="C" if by_row else "F")
+    padded = scratch(height * width).reshape((height, width), order="C" if by_row else "F")
     shifted = padded[: len(X)]
     inputs, targets = shifted[:, 1 : n_inputs + 1], shifted[:, n_inputs + 1 : n_columns]
     shifted[:, 0] = 1.0
@@ -174,20 +174,26 @@ def shifted_rows(block: Block, origin: Floats) -> Floats:
     if width > n_columns:
         shifted[:, n_columns:] = 0.0
     if by_row and width < _WIDE and X.size > 4 * _LONG_ROW:
-        # NumPy pays for each row of a broadcast, so many rows are shifted as one.
         _copy_rows(X, inputs)
         targets[:] = block.Y
-        shifts = np.zeros((_LONG_ROW // width, width))
-        shifts[:, 1:n_columns] = origin
-        whole = memory[: len(memory) - len(memory) % shifts.size].reshape(-1, shifts.size)
-        whole -= shifts.ravel()
-        shifted[whole.size // width :] -= shifts[0]
+        shift = np.zeros(width)
+        shift[1:n_columns] = origin
+        _subtract_from_rows(shifted, shift, out=shifted)
     else:
         np.subtract(X, origin[:n_inputs], out=inputs)
         np.subtract(block.Y, origin[n_inputs:], out=targets)
     if block.weights is not None:
         shifted *= np.sqrt(block.weights)[:, None]
     return padded
+
+
+def _subtract_from_rows(rows: Floats, row: Floats, out: Floats) -> Floats:
+    """NumPy pays for each row of a broadcast, so contiguous rows are taken many at a time."""
+    long = row[None].repeat(_LONG_ROW // len(row) + 1, axis=0).ravel()
+    values, results, cut = rows.ravel(), out.ravel(), rows.size - rows.size % len(long)
+    np.subtract(values[:cut].reshape(-1, len(long)), long, results[:cut].reshape(-1, len(long)))
+    np.subtract(values[cut:], long[: rows.size - cut], results[cut:])
+    return out
 
 
 def _copy_rows(source: Floats, target: Floats) -> None:
@@ -209,19 +215,35 @@ def _wide_and_near_zero(block: Block) -> bool:
 
 
 def _products(block: Block, origin: Floats) -> Floats:
-    """The Gram matrix of `shifted_rows`. Many inputs that need no shift are read where they are."""
-    X, n_inputs, size = block.X, block.X.shape[1], len(origin) + 1
-    if block.weights is not None or n_inputs < _WIDE or origin[:n_inputs].any():
+    """The Gram matrix of `shifted_rows`."""
+    n_inputs, size = block.X.shape[1], len(origin) + 1
+    if (X := _inputs_alone(block, origin[:n_inputs])) is None:
         return gram(shifted_rows(block, origin))[:size, :size]
     inputs, others = slice(1, n_inputs + 1), np.array([0, *range(n_inputs + 1, size)])
     rest = shifted_rows(replace(block, X=X[:, :0]), origin[n_inputs:])[: len(X), : len(others)]
     products = np.empty((size, size))
-    np.matmul(X.T, X, out=products[inputs, inputs])
+    products[inputs, inputs] = gram(X)
     cross = [np.dot(column, X) for column in rest.T] if len(others) < 3 else np.dot(rest.T, X)
     products[others, inputs] = cross
     products[inputs, others] = np.transpose(cross)
     products[others[:, None], others] = rest.T @ rest
     return products
+
+
+def _inputs_alone(block: Block, origin: Floats) -> Floats | None:
+    """The shifted inputs, if it is faster to multiply them apart from the ones and the targets.
+
+    Many inputs that need no shift are read where they are. Otherwise it pays if whole rows can be
+    shifted in one pass, and fill the rank-k update, which works on four columns at a time.
+    """
+    X = block.X
+    if block.weights is not None:
+        return None
+    if len(origin) >= _WIDE and not origin.any():
+        return X
+    if len(origin) % 4 or block.Y.shape[1] > 1 or X.size < _WORTH_PARTS or not X.flags.c_contiguous:
+        return None
+    return _subtract_from_rows(X, origin, out=scratch(X.size, "inputs").reshape(X.shape))
 
 
 def _triangle(rows: Floats) -> Floats:

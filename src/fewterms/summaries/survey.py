@@ -1,5 +1,6 @@
 """The first pass of every fit: moments by stretch, what is missing, and a sample of the rows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -72,9 +73,8 @@ class Surveyor:
     runs: Ints | None = None  # the positions of a second sample, which few blocks have rows of
 
     def __call__(self, block: Block) -> Survey:
-        samples = () if self.positions is None else (block.at(self.positions),)
-        runs = () if self.runs is None else _rows_at(block, self.runs)
-        block = block.with_past()  # the first rows of a recording aren't missing anything
+        # The first rows of a recording aren't missing anything.
+        whole, block = block, block.with_past()
         n_seen, missing = len(block), np.zeros(len(block.selection.numbers), dtype=np.intp)
         with np.errstate(all="ignore"):
             folds = self._folds(block)
@@ -84,6 +84,9 @@ class Surveyor:
                 folds = self._folds(block)
                 if not _finite(folds):
                     raise too_large_to_square(block.source)
+        # Scattered rows are quicker to pick now that the moments have brought them into the cache.
+        samples = () if self.positions is None else (whole.at(self.positions),)
+        runs = () if self.runs is None else _rows_at(whole, self.runs)
         return Survey(folds, n_seen, n_seen - len(block), missing, samples, runs)
 
     def _folds(self, block: Block) -> dict[int, Moments]:
@@ -91,7 +94,7 @@ class Surveyor:
             block = replace(block, X=block.X[:, :0])
         if self.cuts is None or not len(block):
             return {0: Moments.of(block)}
-        first, last = np.searchsorted(self.cuts, block.positions[[0, -1]], side="right").tolist()
+        first, last = (bisect_right(self.cuts, block.positions[end]) for end in (0, -1))
         if first == last:
             return {first: Moments.of(block)}
         edges = [0, *np.searchsorted(block.positions, self.cuts[first:last]).tolist(), len(block)]
@@ -133,10 +136,10 @@ def lowest(keys: Any, count: int) -> Ints:
 
 
 def _rows_at(block: Block, positions: Ints) -> tuple[Block, ...]:
-    first = positions.searchsorted(block.positions[0]) if len(block) else len(positions)
+    first = bisect_left(positions, block.positions[0]) if len(block) else len(positions)
     has_any = first < len(positions) and positions[first] <= block.positions[-1]
     return (block.at(positions),) if has_any else ()
 
 
 def _finite(folds: Mapping[int, Moments]) -> bool:
-    return all(isfinite(moments.matrix.trace()) for moments in folds.values())
+    return all(isfinite(sum(moments.matrix.diagonal().tolist())) for moments in folds.values())
