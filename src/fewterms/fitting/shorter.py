@@ -3,6 +3,7 @@
 They are chosen, fitted and tested on the moments of those terms, so no row is read again.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from math import sqrt
 
@@ -27,30 +28,32 @@ def shorter_formulas(fitted: Fitted) -> tuple[Shorter, ...]:
     sizes = {min(-(-n_terms * most // 16), most) for most in _LONGEST} - {0, n_terms}
     first, *others = fitted.training.values()
     training = sum(others, first)
-    paths = [_path(training.matrix, i, max(sizes, default=0)) for i in range(n_terms)]
-    subsets = (
-        min((path[size - 1] for path in paths if len(path) >= size), default=None)
-        for size in sorted(sizes)
-    )
-    return tuple(_refitted(fitted, training, best[1]) for best in subsets if best)
+    subsets = _best_subsets(training.matrix, max(sizes, default=0))
+    return tuple(_refitted(fitted, training, kept) for kept in subsets if len(kept) in sizes)
 
 
-def _path(products: Floats, start: int, size: int) -> list[tuple[float, list[int]]]:
-    """Start from one term and add the best in turn: what is left unexplained, and by which terms.
+def _best_subsets(products: Floats, longest: int) -> Iterator[list[int]]:
+    """For each size up to ``longest``, the best terms on paths that add the best term in turn.
 
-    The target comes last in ``products``. Every term is tried as the start, because the best one
-    alone is often in no good pair.
+    The target comes last in ``products``. Every term starts a path, because the best one alone is
+    often in no good pair. Each array has a row for each path, and a step adds a row to that path's
+    Cholesky factor.
     """
-    left, kept, path = products, list[int](), list[tuple[float, list[int]]]()
-    for _ in range(size):
-        variances = left.diagonal()[:-1]
-        free = np.flatnonzero(variances > _LEAST_LEFT * products.diagonal()[:-1])
-        if not len(free := free if kept else free[free == start]):
-            break
-        i = int(free[np.argmax(left[free, -1] ** 2 / variances[free])])
-        left, kept = left - np.outer(left[i], left[i] / left[i, i]), sorted([*kept, i])
-        path.append((float(left[-1, -1]), kept))
-    return path
+    least = _LEAST_LEFT * products.diagonal()[:-1]
+    kept = np.flatnonzero(least > 0)[:, None]
+    factors = np.empty((len(kept), 0, len(products)))
+    while len(kept) and kept.shape[1] <= longest:
+        paths, last = np.arange(len(kept)), kept[:, -1]
+        rows = products[last] - np.einsum("ps,pst->pt", factors[paths, :, last], factors)
+        rows /= np.sqrt(rows[paths, last, None])
+        factors = np.concatenate([factors, rows[:, None]], axis=1)
+        variances = products.diagonal() - np.einsum("pst,pst->pt", factors, factors)
+        yield sorted(kept[variances[:, -1].argmin()].tolist())
+        aligned = products[-1] - np.einsum("ps,pst->pt", factors[:, :, -1], factors)
+        free = variances[:, :-1] > least
+        gains = np.where(free, aligned[:, :-1] ** 2 / np.where(free, variances[:, :-1], 1), -1)
+        going = free.any(axis=1)
+        kept, factors = np.column_stack([kept, gains.argmax(axis=1)])[going], factors[going]
 
 
 def _refitted(fitted: Fitted, training: Moments, kept: list[int]) -> Shorter:
