@@ -20,7 +20,7 @@ from fewterms.methods.monitor.search import MIN_ROWS, SensorSearch
 from fewterms.solvers.alarms.glitches import glitches_in
 from fewterms.solvers.alarms.limits import limits_for, patience_for
 from fewterms.solvers.alarms.residuals import HeldOut
-from fewterms.solvers.monomials.settings import PolynomialSettings
+from fewterms.solvers.monomials.settings import PolynomialSettings, QuickSettings
 from fewterms.summaries.survey import Surveyor, run_positions
 from fewterms.threads import serial_blas
 
@@ -57,7 +57,7 @@ class MonitorSettings:
             )
         usual = 1 + (n_variables <= _QUADRATIC) + (n_variables <= _CUBIC)
         degree = usual if self.degree is None else self.degree
-        settings = PolynomialSettings(degree, self.max_terms, seed=self.seed)
+        settings = QuickSettings(degree, self.max_terms, seed=self.seed)
         settings.count_candidates(n_variables)
         return settings
 

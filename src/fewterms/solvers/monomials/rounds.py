@@ -9,17 +9,18 @@ from fewterms.solvers.monomials.proposals import FEW_CANDIDATES, Proposals, Reac
 from fewterms.solvers.monomials.terms import Term, in_order
 
 _PATIENCE = 4  # additions that don't pay, in case they do together
-_NEGLIGIBLE = 1e-3  # share of the residual sum of squares that is not worth another round
 
 
 def improve(
     fit: MonomialFit,
     max_terms: int,
-    farthest: Reach = Reach.DEEP,
+    farthest: Reach,
+    negligible: float,
     enough: Callable[[MonomialFit], bool] | None = None,
 ) -> MonomialFit:
     """The best fit with at most ``max_terms`` terms that rounds starting from ``fit`` reach.
 
+    A round that gains a ``negligible`` share of the residual sum of squares is not repeated.
     They end early at a fit that is good ``enough``, for a caller who will confirm it on more rows.
     """
     rows = fit.frame.rows
@@ -30,7 +31,7 @@ def improve(
         if enough and enough(fit):
             return fit
         gain = last.score - fit.score
-        if len(last.terms) > max_terms or gain > _NEGLIGIBLE * rows.n_rows:
+        if len(last.terms) > max_terms or gain > negligible * rows.n_rows:
             if sees_all and fit.rss > 1e-4 * last.rss and len(fit.terms) < _room(len(last.terms)):
                 return fit
             reach = Reach.NEAR if fit.rss < last.rss / 2 else min(Reach.SCAN, farthest)

@@ -87,7 +87,7 @@ def search(
     while _has_more(rows, wanted):
         wanted *= 4
         last, rows = fit, draw(wanted)
-        if wanted <= _CHOICE_ROWS and not _settled(last):
+        if settings.thorough and wanted <= _CHOICE_ROWS and not _settled(last):
             fit = _Starts(rows, last.terms, settings).best()
         else:
             fit = CentredRows(rows, last.frame.centers).fit(last.terms)
@@ -185,8 +185,11 @@ def _sized(
 ) -> MonomialFit:
     """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
     # A law of `limit` terms is often reached only through a longer one that imitates it.
-    room = min(limit, 20 if fit.frame.rows.n_rows <= _CHOICE_ROWS else 4)
-    fit = improve(fit, limit + room, enough=_settled if hasty else None)
+    few_rows = fit.frame.rows.n_rows <= _CHOICE_ROWS
+    room = min(limit, 20 if few_rows else 4)
+    farthest = Reach.DEEP if few_rows or settings.thorough else Reach.NEAR
+    negligible = 1e-3 if settings.thorough else 1e-2
+    fit = improve(fit, limit + room, farthest, negligible, _settled if hasty else None)
     if not fit.marginal and _far(fit.frame.rows)[variables_of(fit.terms)].any():
         fit = simplify(fit, len(fit.terms))
     clear = _settled(fit) or not (fit.marginal or persists(fit.residual))
@@ -196,7 +199,7 @@ def _sized(
         ladder = choose_size(fit, settings, limit)
         if ladder.chosen == len(fit.terms):
             return fit
-        fit = improve(fit, ladder.chosen, Reach.NEAR)
+        fit = improve(fit, ladder.chosen, Reach.NEAR, negligible)
 
 
 def _score(fit: MonomialFit) -> float:

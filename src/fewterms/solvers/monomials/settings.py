@@ -1,7 +1,7 @@
 """The settings of a polynomial fit, and their limits."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from fewterms.checks import check_choice, check_number, check_whole
 from fewterms.errors import InputError
@@ -18,6 +18,8 @@ _DEFAULT_TERMS = 100
 @dataclass(frozen=True)
 class PolynomialSettings:
     """How to search. `fewterms.PolynomialRegressor` describes the fields."""
+
+    thorough: ClassVar[bool] = True
 
     degree: int = 3
     max_terms: int | None = None
@@ -69,3 +71,12 @@ class PolynomialSettings:
                 f"and the limit is {MAX_CANDIDATES:,}. Lower the degree or use fewer inputs."
             )
         return count
+
+
+class QuickSettings(PolynomialSettings):
+    """For a caller who runs many searches, and would rather not wait for the last 1% of the error.
+
+    A law that is clear on the first rows is found all the same.
+    """
+
+    thorough = False
