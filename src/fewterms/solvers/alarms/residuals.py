@@ -163,7 +163,8 @@ def _without_feedback(residuals: Floats, feedback: Floats) -> Floats:
     """The residuals, had the relation not followed its sensor's own past."""
     if not feedback.any():
         return residuals
-    response = np.fft.rfft(np.append(1.0, -feedback), len(residuals))
-    spectrum = np.fft.rfft(residuals) / np.where(np.abs(response) > 1e-9, response, 1e-9)
+    size = next_fast_len(len(residuals), real=True)
+    response = np.fft.rfft(np.append(1.0, -feedback), size)
+    spectrum = np.fft.rfft(residuals, size) / np.where(np.abs(response) > 1e-9, response, 1e-9)
     spectrum[0] = 0
-    return np.fft.irfft(spectrum, len(residuals))
+    return np.fft.irfft(spectrum, size)[: len(residuals)]

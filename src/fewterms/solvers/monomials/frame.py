@@ -83,6 +83,14 @@ class MonomialFit:
         duals: Floats = inverse / _lengths(inverse)[:, None]
         return duals
 
+    def reordered(self, terms: list[Term]) -> "MonomialFit":
+        """The same fit with its terms in this order, which only turns the basis."""
+        turn, factor = _orthonormalise(
+            self.factor.T[[0, *(self.terms.index(t) + 1 for t in terms)]]
+        )
+        basis, along = turn @ self.basis, turn @ self.along
+        return MonomialFit(self.frame, terms, basis, factor, along, self.residual)
+
     def scaled_coefs(self) -> Floats:
         """The intercept and the coefficients, in the frame's units."""
         coefs: Floats = lapack.dtrtrs(self.factor, self.along)[0]

@@ -35,15 +35,36 @@ class SearchRows:
         self.unit = float(magnitudes(y)[0])
         self.target = y / self.unit * self.root
         self.floor = max(RESOLUTION**2 * float(self.target @ self.target), TINY)
-        self.mean, self.std = X.mean(axis=1), X.std(axis=1)
-        low, high = X.min(axis=1), X.max(axis=1)
-        on_off = ((low[:, None] == X) | (high[:, None] == X)).all(axis=1)
-        self.on_off = set(np.flatnonzero(on_off).tolist())
-        self.usable = _distinct(X, np.flatnonzero(low < high).tolist())
-        self.n_candidates = count_candidates(len(self.usable), degree)
-        self.costs = [
-            2 * log(count_candidates(len(self.usable), d)) + _MARGIN for d in range(degree + 1)
-        ]
+        self.mean = X.mean(axis=1)
+
+    @cached_property
+    def std(self) -> Floats:
+        """Each variable's standard deviation."""
+        centred = self.X - self.mean[:, None]
+        std: Floats = np.sqrt(np.vecdot(centred, centred) / self.n_rows)
+        return std
+
+    @cached_property
+    def on_off(self) -> set[int]:
+        """The variables that take at most two values."""
+        low, high = self.X.min(axis=1, keepdims=True), self.X.max(axis=1, keepdims=True)
+        return set(np.flatnonzero(((low == self.X) | (high == self.X)).all(axis=1)).tolist())
+
+    @cached_property
+    def usable(self) -> list[int]:
+        """The variables that vary, and aren't a multiple of an earlier one."""
+        return _distinct(self.X, np.flatnonzero((self.X[:, :1] != self.X).any(axis=1)).tolist())
+
+    @cached_property
+    def n_candidates(self) -> int:
+        """The monomials of the usable variables."""
+        return count_candidates(len(self.usable), self.degree)
+
+    @cached_property
+    def costs(self) -> list[float]:
+        """By degree, what a term must gain in twice the log-likelihood."""
+        counts = (count_candidates(len(self.usable), d) for d in range(self.degree + 1))
+        return [2 * log(count) + _MARGIN for count in counts]
 
     @cached_property
     def standard(self) -> Singles:

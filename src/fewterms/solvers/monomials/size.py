@@ -109,7 +109,8 @@ def _memory(values: Floats) -> float:
 def _nested(fit: MonomialFit, spare: list[Term]) -> tuple[MonomialFit, Floats, Floats]:
     """The fit in the order of elimination, and each size's residual and held-out errors."""
     pool = StepwiseSelection(fit)
-    fit = fit.frame.fit([pool.drop() for _ in fit.terms][::-1] + spare)
+    terms = [pool.drop() for _ in fit.terms][::-1]
+    fit = fit.frame.fit(terms + spare) if spare else fit.reordered(terms)
     residuals = np.empty_like(fit.basis)
     residuals[-1] = fit.residual
     for size in range(len(fit.terms), 0, -1):
