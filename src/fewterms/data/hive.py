@@ -26,6 +26,12 @@ class WithKeys(Partition):
         own = self._base.names()
         return own + [key for key in self._keys if key not in own]
 
+    def index_names(self) -> list[str]:
+        return self._base.index_names()
+
+    def declared_categories(self) -> list[str]:
+        return self._base.declared_categories()
+
     def schema(self) -> Schema:
         own = self._base.schema()
         return own + [
@@ -33,7 +39,8 @@ class WithKeys(Partition):
         ]
 
     def glance(self, names: Sequence[str]) -> list[Any]:
-        own = [name for name in names if name in self._base.names()]
+        readable = {*self._base.names(), *self.index_names()}
+        own = [name for name in names if name in readable]
         cells = dict(zip(own, self._base.glance(own) if own else (), strict=True))
         return [cells[name] if name in own else from_texts([self._keys[name]]) for name in names]
 
@@ -53,7 +60,8 @@ class WithKeys(Partition):
         return self._base.size_hint(n_columns)
 
     def batches(self, numbers: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
-        present, n_own = self.names(), len(self._base.names())
+        index = self.index_names()
+        present, n_own = index + self.names(), len(index) + len(self._base.names())
         wanted = [*numbers, *labels]
         positions = dict(zip(wanted, locate(wanted, present, self.name), strict=True))
         keyed = {name: self._keys[present[i]] for name, i in positions.items() if i >= n_own}
