@@ -18,6 +18,7 @@ from scipy.io import savemat
 
 import fewterms as ft
 from fewterms.data.blocks import Selection
+from fewterms.data.parquet import ParquetPart
 from fewterms.data.runs.reading import read_runs
 from fewterms.data.table import Table
 from fewterms.errors import without_secrets
@@ -118,6 +119,28 @@ def test_a_stored_index_is_no_input(tmp_path, name):
         assert ft.Ridge().fit(source, "y").model_.inputs == ("x",)
         if name:
             assert ft.Ridge().fit(source, "y", inputs=[name]).model_.inputs == (name,)
+
+
+def test_many_small_parquet_files_are_read_once(tmp_path, rng, monkeypatch):
+    frame = pd.DataFrame(rng.normal(size=(400, 3)), columns=["a", "b", "y"])
+    frame["time"] = pd.date_range("2024-03-01", periods=len(frame), freq="min")
+    for i in range(41):  # the last has no rows
+        frame[10 * i : 10 * i + 10].to_parquet(tmp_path / f"{i}.parquet")
+    reads, records = [], ParquetPart.records
+    monkeypatch.setattr(ParquetPart, "records", lambda *given: reads.append(1) or records(*given))
+    found, expected = (ft.Ridge().fit(data, "y").coef_ for data in (tmp_path, frame))
+    np.testing.assert_allclose(found, expected)
+    assert len(reads) == 41
+
+
+def test_a_stored_index_is_the_clock_in_folders_with_keys_too(tmp_path, rng):
+    times = pd.date_range("2024-03-01", periods=100, freq="min")
+    frame = pd.DataFrame(rng.normal(size=(100, 2)), times, ["a", "y"])
+    for i, part in enumerate([frame[:60], frame[40:]]):
+        (tmp_path / f"export={i}").mkdir()
+        part.to_parquet(tmp_path / f"export={i}" / "rows.parquet")
+    with pytest.warns(ft.DataWarning, match="20 rows repeat"):
+        assert ft.ridge(tmp_path, "y", ["a"]).record.n_rows == 100
 
 
 def test_fields_of_structs_never_replace_each_other(tmp_path, rng):

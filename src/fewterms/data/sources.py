@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fewterms.data.last_rows import Side
 
 _SPLIT_FILES = 32  # with more files than this, a file is small enough a share of the work
+_SMALL_FILE = 2**19  # bytes of Parquet, below which opening it for each pass outweighs reading it
 
 
 class Joined(tuple[Any, ...]):
@@ -263,6 +264,7 @@ def _file_partitions(file: File, options: ReadOptions, n_files: int) -> list[Par
 
         whole = ParquetPart(file, _cells(options))
         parts = whole.split() if n_files <= _SPLIT_FILES else [whole]
+        whole.parsed = n_files > _SPLIT_FILES and not file.system and file.size() < _SMALL_FILE
     elif suffix in WORKBOOK_SUFFIXES or magic == b"PK\x03\x04":
         from fewterms.data.excel import Worksheet
 
