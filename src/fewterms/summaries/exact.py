@@ -12,6 +12,7 @@ import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
+from fewterms.threads import scratch
 
 Pair: TypeAlias = tuple[Floats, Floats]
 
@@ -41,13 +42,13 @@ class Gradient:
 
     @classmethod
     def _of_few(cls, coefs: Floats, block: Block) -> "Gradient":
-        design = np.empty((len(coefs), len(block)))
+        slices = scratch(3 * len(coefs) * len(block), "slices").reshape(3, len(coefs), len(block))
+        design = slices[-1]
         design[0], design[1:] = 1.0, block.X.T
         scale = _above(design, axis=1)
         design /= scale
-        slices = _slices(design)
-        fitted = _product([part.T for part in slices], -coefs * scale)
-        high, low = _add(fitted, (block.Y, np.zeros_like(block.Y)))
+        _slice(slices)
+        high, low = _add(_product(slices.mT, -coefs * scale), (block.Y, 0.0))
         weighted = (
             (high, low) if block.weights is None else _times((high, low), block.weights[:, None])
         )
@@ -62,26 +63,31 @@ def _above(values: Floats, axis: int) -> Floats:
     return bound
 
 
-def _slices(values: Floats) -> list[Floats]:
-    """Values below 1, which are overwritten, as two slices of `_BITS` bits and the rest."""
-    slices = []
-    for level in (1, 2):
+def _slice(slices: Floats) -> None:
+    """Fill two slices of `_BITS` bits from the values below 1 in a third, which keeps the rest."""
+    rest = slices[2]
+    for level, rounded in enumerate(slices[:2], 1):
         pivot = 1.5 * 2.0 ** (52 - level * _BITS)
-        rounded = values + pivot
+        np.add(rest, pivot, out=rounded)
         rounded -= pivot
-        values -= rounded
-        slices.append(rounded)
-    return [*slices, values]
+        rest -= rounded
 
 
-def _product(left: list[Floats], right: Floats, low: Floats | float = 0.0) -> Pair:
-    """The product of a sliced matrix and ``right + low``."""
-    scale = _above(right, axis=0)
-    first, second, rest = _slices(right / scale)
-    both = np.hstack([first, second, rest + low / scale])
-    by_first, by_second = (np.hsplit(part @ both, 3) for part in left[:2])
-    small = by_first[2] + by_second[1] + by_second[2] + left[2] @ (right / scale)
-    high, error = _add(_two_sum(by_first[0], by_first[1]), (by_second[0], small))
+def _product(left: Floats, right: Floats, low: Floats | None = None) -> Pair:
+    """The product of a sliced matrix and ``right + low``.
+
+    For one target, each product is with a vector, for which BLAS doesn't repack the matrix.
+    """
+    scale, slices = _above(right, axis=0), np.empty((3, *right.shape))
+    slices[2] = whole = right / scale
+    _slice(slices)
+    first, second, rest = slices
+    if low is not None:
+        rest += low / scale
+    large, small = _two_sum(np.dot(left[0], first), np.dot(left[0], second)), np.dot(left[0], rest)
+    middle = np.dot(left[1], first)
+    small += np.dot(left[1], second + rest) + np.dot(left[2], whole)
+    high, error = _add(large, (middle, small))
     return high * scale, error * scale
 
 
@@ -91,7 +97,7 @@ def _two_sum(a: Floats, b: Floats) -> Pair:
     return total, (a - (total - from_b)) + (b - from_b)
 
 
-def _add(a: Pair, b: Pair) -> Pair:
+def _add(a: Pair, b: tuple[Floats, Floats | float]) -> Pair:
     high, low = _two_sum(a[0], b[0])
     return _two_sum(high, low + a[1] + b[1])
 
