@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import tables
 from harness import (
     DATA,
     best_of,
@@ -50,9 +51,9 @@ def checked_race(work, ours, peers, first=None, within=1e-6):
     race(work, took, times, first)
 
 
-def against_cholesky(work, *data, others=(), first=None, **settings):
+def against_cholesky(work, *data, others=(), first=None, within=1e-6, **settings):
     peers = {"scikit-learn": lambda: cholesky(**settings).fit(*data).coef_, **dict(others)}
-    checked_race(work, lambda: ft.Ridge(**settings).fit(*data).coef_, peers, first)
+    checked_race(work, lambda: ft.Ridge(**settings).fit(*data).coef_, peers, first, within)
 
 
 def tall(n_rows=2_000_000):
@@ -85,6 +86,18 @@ def other_shapes(n_values=4 * 10**7):
         work = f"{len(X):,} x {n_columns}"
         against_cholesky(work, X, y)
         against_cholesky(f"{work}, pandas", pd.DataFrame(X).add_prefix("x"), y)
+
+
+def real_tables(n_rows=300_000):
+    """Correlated sensors, collinear columns of a few values each, a plant's log, and two inputs."""
+    for name in ("tower", "heating_load", "chiller", "wind"):
+        frame = tables.load(name)
+        frame = frame.iloc[np.arange(n_rows) % len(frame)].reset_index(drop=True)
+        y = frame.pop("y").to_numpy()
+        work = f"`{name}` repeated to {n_rows:,} x {frame.shape[1]}"
+        # Neither side refines these, and collinearity leaves the smallest coefficients five digits.
+        against_cholesky(work, np.ascontiguousarray(frame, dtype=float), y, within=1e-4)
+        against_cholesky(f"{work}, pandas", frame, y, within=1e-4)
 
 
 def wide(n_rows=50_000):
@@ -191,11 +204,12 @@ def main(shrink=1):
     small()
     from_parquet(5_000_000 // shrink)
     if has_data():
+        real_tables(300_000 // shrink)
         certified()
     remark(
-        "The data is simulated, but for NIST's. scikit-learn uses its Cholesky solver, and every "
-        "peer's coefficients are checked against ours. The two `RidgeCV` differ in kind: "
-        "scikit-learn's leaves one row out, which is its fastest mode, and ours holds out five "
-        "stretches. Our standard errors and bands are worked out when first read, so they aren't "
-        "in these times; the peers give none."
+        "The data is simulated, but for the named tables and NIST's. scikit-learn uses its "
+        "Cholesky solver, and every peer's coefficients are checked against ours. The two "
+        "`RidgeCV` differ in kind: scikit-learn's leaves one row out, which is its fastest mode, "
+        "and ours holds out five stretches. Our standard errors and bands are worked out when "
+        "first read, so they aren't in these times; the peers give none."
     )

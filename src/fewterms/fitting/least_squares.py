@@ -3,6 +3,7 @@
 A Gram matrix squares the condition number. If its Cholesky factor shows that this cost too many
 digits, the solution is refined with residuals and gradients in twice the precision. If it cost
 nearly all, a QR pass first gives a factor that is good enough to refine with, and the rank.
+Passes over a large table are spared where its noise hides the rounding error.
 """
 
 from dataclasses import dataclass
@@ -19,10 +20,14 @@ from fewterms.summaries.exact import Gradient
 from fewterms.summaries.moments import Moments, TriangularFactor
 
 _SMALL = 2**16  # values; up to here another pass costs next to nothing
+_LARGE = 2**19  # values; up to here a refinement takes no more than a few milliseconds
 # Factors on the rounding error that call for another pass. A loss of 1,000 leaves twelve digits.
 _LOSS_IF_SMALL, _LOSS_IF_LARGE = 3e2, 1e3
 _LOSS_IN_ALL = 1e8  # the limit on the product of the slopes' loss and the intercept's
 _LOSS_FOR_QR = 1e11  # beyond this, too few digits are left to refine from
+_LOSS_IF_NOISY = 1e9  # however noisy a table is, its largest terms keep about seven digits
+_UNSEEN = 1e-6  # of a standard error
+_NEARLY_EXACT = 1e-5  # residuals below this share of the terms are too small to judge from moments
 
 
 @dataclass(frozen=True)
@@ -84,16 +89,18 @@ def solve(design: Design, moments: Moments, problem: LeastSquares) -> Solution:
     elif problem.max_passes > 1:
         solution, passes = solve_factor(design.reduce("Factoring", TriangularFactor.of), problem), 2
     else:
-        solution = solve_factor(TriangularFactor.from_moments(moments), problem)
-    return _refined(design, solution, moments, problem, passes)
+        solution = solve_factor(moments.factor(), problem)
+    n_values = moments.n_rows * n_inputs
+    noisy = n_values > _SMALL and _noise_hides_rounding(solution, moments, problem)
+    if noisy and n_values > _LARGE and (loss < _LOSS_FOR_QR or passes > 1):
+        return solution
+    return _refined(design, solution, moments, problem, passes, once=noisy)
 
 
 def solve_factor(factor: TriangularFactor, problem: LeastSquares) -> Solution:
     """Solve from a triangular factor, which needs no second look at the rows."""
     n_inputs, moments = len(problem.penalties), factor.moments()
-    rows = factor.matrix
-    if not problem.intercept:
-        rows = np.vstack([rows, np.sqrt(factor.weight) * factor.mean])
+    rows = factor.rows(problem.intercept)
     lengths = np.sqrt(moments.products(centred=False).diagonal())
     inverse, coefs = invert_factor(
         rows[:, :n_inputs], rows[:, n_inputs:], problem.penalties, problem.live(moments), lengths
@@ -136,8 +143,32 @@ def _intercept_loss(
     return float(losses.max(initial=0.0, where=sizes > zero))
 
 
+def _noise_hides_rounding(solution: Solution, moments: Moments, problem: LeastSquares) -> bool:
+    """Whether rounding has moved the coefficients by a negligible share of their standard errors.
+
+    Each product of two columns is off by about `EPSILON` times their lengths. So the gradient is
+    off by that times an input's length and the summed lengths of the terms and the target. The
+    inverse's root, over the noise of one row, turns a gradient into standard errors.
+    """
+    assert solution.inverse is not None
+    n_inputs, root = len(solution.coefs), solution.inverse.root
+    lengths = np.sqrt(moments.products(problem.intercept).diagonal())
+    losses = np.vecdot(root, root) * np.square(lengths[:n_inputs])
+    terms = lengths[:n_inputs] @ np.abs(solution.coefs) + lengths[n_inputs:]
+    rounding = EPSILON * np.sqrt(losses.sum() * moments.n_rows)
+    least_residuals = terms * max(rounding / _UNSEEN, _NEARLY_EXACT)
+    return bool(
+        losses.max() < _LOSS_IF_NOISY and (np.sqrt(solution.squares) > least_residuals).all()
+    )
+
+
 def _refined(
-    design: Design, solution: Solution, moments: Moments, problem: LeastSquares, passes: int
+    design: Design,
+    solution: Solution,
+    moments: Moments,
+    problem: LeastSquares,
+    passes: int,
+    once: bool,
 ) -> Solution:
     coefs, intercepts, inverse = solution.coefs, solution.intercepts, solution.inverse
     n_inputs, squares = len(coefs), solution.squares
@@ -159,7 +190,7 @@ def _refined(
             ).max()
         )
         # Each pass gains as many digits as the last, which predicts the error that is left.
-        accurate = size * size / last < EPSILON / 1e4
+        accurate = once or size * size / last < EPSILON / 1e4
         if (accurate and improvement.max() < problem.tolerance) or size > last / 2:
             break
         last = size or 1e-300

@@ -5,6 +5,7 @@ The sum is not divided by the number of rows. Every factorisation is of columns 
 length, because an unscaled one is silently wrong when units differ by many powers of ten.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from fewterms.arrays import EPSILON, Floats, Ints
 
 _WIDE = 200  # columns, below which a Gram matrix costs little however few the rows
 _RANK = 64 * EPSILON  # of a column's length: what is left of one that others span, after rounding
+_CANCELLED = 1e-3  # a Cholesky factor may keep only five digits, of which this leaves two
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,23 @@ class Inverse:
         """The coefficients for the products ``X.T @ Y``."""
         return self.root @ (self.root.T @ products)
 
-    def variances(self, penalties: Floats) -> tuple[Floats, float]:
-        """The coefficients' variances per unit of noise, and the effective number of parameters."""
-        inverse = self.root @ self.root.T
-        plain = inverse.diagonal()
-        variances = plain - np.square(inverse) @ penalties
-        return np.maximum(variances, 0), self.root.shape[1] - float(plain @ penalties)
+    def variances(
+        self, penalties: Floats, mean: Floats, factor: Callable[[], Floats]
+    ) -> tuple[Floats, float]:
+        """Variances per unit of noise, and the effective number of parameters.
+
+        They are those of ``mean @ coefs``, and then of each coefficient. ``factor`` gives a root
+        of the Gram matrix without its penalties.
+        """
+        inverse, along = self.root @ self.root.T, np.dot(mean, self.root)
+        plain = np.append(np.dot(along, along), inverse.diagonal())
+        rows = np.vstack([np.dot(self.root, along), inverse])
+        variances = plain - np.square(rows) @ penalties
+        # Where the penalty alone decides a coefficient, as among collinear columns, that
+        # difference is mostly rounding. A sum of squares costs more, and nothing cancels in it.
+        if (cancelled := variances < _CANCELLED * plain).any():
+            variances[cancelled] = np.square(rows[cancelled] @ factor().T).sum(axis=1)
+        return variances, self.root.shape[1] - float(plain[1:] @ penalties)
 
 
 def is_wide(n_rows: int, n_columns: int) -> bool:

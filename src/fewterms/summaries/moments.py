@@ -100,6 +100,14 @@ class Moments(CentredSummary):
             self.matrix if centred else self.matrix + self.weight * np.outer(self.mean, self.mean)
         )
 
+    def factor(self) -> "TriangularFactor":
+        """A factor with the accuracy of the moments."""
+        norms = np.sqrt(self.matrix.diagonal())
+        scale = np.where(norms > 0, norms, 1.0)
+        values, vectors = np.linalg.eigh(self.matrix / scale / scale[:, None])
+        root = _triangle((vectors * np.sqrt(np.where(values > 1e-14, values, 0))).T) * norms
+        return TriangularFactor(self.n_rows, self.weight, self.origin, self.offset, root)
+
     def squared_errors(self, coefs: Floats, intercepts: Floats) -> Floats:
         """For each target, the weighted sum of squares of ``Y - X @ coefs - intercepts``.
 
@@ -130,14 +138,15 @@ class TriangularFactor(CentredSummary):
         offset = factor[0, 1:] / factor[0, 0]
         return cls(len(block), float(factor[0, 0] ** 2), origin, offset, factor[1:, 1:])
 
-    @classmethod
-    def from_moments(cls, moments: Moments) -> "TriangularFactor":
-        """A factor with the accuracy of the moments."""
-        norms = np.sqrt(moments.matrix.diagonal())
-        scale = np.where(norms > 0, norms, 1.0)
-        values, vectors = np.linalg.eigh(moments.matrix / scale / scale[:, None])
-        root = _triangle((vectors * np.sqrt(np.where(values > 1e-14, values, 0))).T) * norms
-        return cls(moments.n_rows, moments.weight, moments.origin, moments.offset, root)
+    def factor(self) -> Self:
+        """Itself, so that it can stand in for `Moments`."""
+        return self
+
+    def rows(self, centred: bool) -> Floats:
+        """A few rows with the same products as all of them, about the mean or about zero."""
+        if centred:
+            return self.matrix
+        return np.vstack([self.matrix, np.sqrt(self.weight) * self.mean])
 
     def moments(self) -> Moments:
         """The moments of the same rows."""

@@ -217,10 +217,10 @@ def test_bands_are_calibrated_on_all_of_a_few_lab_samples(rng, make):
     np.testing.assert_array_equal(sparse.valid(X[:5000]), dense.valid(X[:5000]))
 
 
-def passes_of(X, y, alpha=0.0):
+def passes_of(X, y, alpha=0.0, weights=None):
     stages = []
     runner = Runner(progress=lambda stage, done, total: stages.append(stage))
-    fit_ridge(design_of(Table.open(X, runner), y, None, None), RidgeSettings(alpha))
+    fit_ridge(design_of(Table.open(X, runner), y, None, weights), RidgeSettings(alpha))
     return set(stages)
 
 
@@ -242,6 +242,40 @@ def test_an_intercept_that_only_the_penalty_causes_costs_no_second_pass(rng):
     assert passes_of(X, y, alpha=1.0) == {"Reading"}
     expected = linear_model.Ridge().fit(X, y).intercept_
     assert ft.Ridge().fit(X, y).intercept_ == pytest.approx(expected, abs=1e-12)
+
+
+def correlated(rng, n_rows):
+    """Five sensors that differ by a thousandth of what they share."""
+    return rng.normal(size=(n_rows, 1)) + rng.normal(3, 1e-3, (n_rows, 5))
+
+
+@pytest.mark.parametrize("weight", [1e-12, 1, 1e12])
+def test_a_large_noisy_table_is_read_once_and_its_rounding_is_far_below_its_noise(rng, weight):
+    X = correlated(rng, 1000)
+    y = X @ np.arange(1.0, 6) + rng.normal(size=len(X))
+    small, X, y = ft.Ridge(0).fit(X, y), np.tile(X, (200, 1)), np.tile(y, 200)
+    assert passes_of(X, y, weights=np.full(len(X), weight)) == {"Reading"}
+    errors = small.standard_errors_ / np.sqrt(200)
+    assert (np.abs(ft.Ridge(0).fit(X, y).coef_ - small.coef_) < 1e-6 * errors).all()
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6])
+def test_a_large_table_is_refined_if_any_target_is_nearly_exact(rng, noise):
+    X = correlated(rng, 200_000)
+    Y = (X @ np.arange(1.0, 6))[:, None] + rng.normal(size=(len(X), 2)) * [1, noise]
+    assert passes_of(X, Y) == {"Reading", "Refining"}
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_standard_errors_of_collinear_columns_under_a_small_penalty(rng, intercept, method):
+    X = rng.integers(100, 400, (3000, 3)).astype(float)
+    X[:, 2], alpha = X[:, 0] + 2 * X[:, 1], 0.1
+    y = X[:, 0] + rng.normal(size=len(X))
+    model = getattr(ft.Ridge(alpha, fit_intercept=intercept), method)(X, y)
+    _, lengths, directions = np.linalg.svd(X - intercept * X.mean(axis=0), full_matrices=False)
+    expected = np.linalg.norm(directions.T * lengths / (lengths**2 + alpha), axis=1)
+    np.testing.assert_allclose(model.standard_errors_, expected, rtol=0.05)
 
 
 def test_standard_errors_are_the_same_whenever_they_are_first_read(rng, tmp_path):

@@ -77,7 +77,7 @@ def fit_ridge(design: Design, settings: RidgeSettings) -> tuple[RidgeModel, Earl
         return assess_linear([sample], moments, stretch_ends(n_rows, count), problem, used)
 
     samples = ResidualSamples(sample, survey.runs, length)
-    errors = StandardErrors(solution, columns, problem, record.n_rows, samples)
+    errors = StandardErrors(solution, survey.total, columns, problem, record.n_rows, samples)
     model = _model(design, record, columns, solution, errors.of_target, choice, assess)
     return model, EarlierRows(survey.total, record, [sample], n_rows)
 
@@ -96,12 +96,7 @@ def continue_ridge(
     record = design.record(survey, allow_none=earlier is not None)
     report(record)
     if earlier is not None:
-        summary = earlier.summary
-        factor = (
-            summary
-            if isinstance(summary, TriangularFactor)
-            else TriangularFactor.from_moments(summary)
-        ) + factor
+        factor = earlier.summary.factor() + factor
         record = earlier.record + record
         later = replace(sample, positions=sample.positions + earlier.n_positions)
         sample = _thinned([*earlier.sample, later], kept)
@@ -110,7 +105,7 @@ def continue_ridge(
     problem = settings.problem(choice.alpha, columns.squares[: len(design.selection.inputs)])
     assess = partial(assess_linear, [sample], None, stretch_ends(n_positions), problem)
     solution, samples = solve_factor(factor, problem), ResidualSamples(sample, survey.runs, length)
-    errors = StandardErrors(solution, columns, problem, record.n_rows, samples)
+    errors = StandardErrors(solution, factor, columns, problem, record.n_rows, samples)
     model = _model(design, record, columns, solution, errors.of_target, choice, assess)
     return model, EarlierRows(factor, record, [sample], n_positions)
 

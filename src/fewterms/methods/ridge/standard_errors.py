@@ -19,6 +19,7 @@ from fewterms.data.blocks import Block, stacked
 from fewterms.fitting.least_squares import LeastSquares, Solution
 from fewterms.fitting.linear import ColumnSizes
 from fewterms.solvers.autocorrelation import autocovariances, persists, variance_of_sum
+from fewterms.summaries.moments import Moments, TriangularFactor
 
 _FEWEST_RUNS = 2
 _RUN_SHARE = 4  # the runs have about a quarter as many rows as the spread sample
@@ -58,6 +59,7 @@ class StandardErrors:
     """Those of a solution, worked out when first asked for: they take as long as a small fit."""
 
     solution: Solution
+    summary: Moments | TriangularFactor
     columns: ColumnSizes
     problem: LeastSquares
     n_rows: int
@@ -67,18 +69,18 @@ class StandardErrors:
         """The intercept's and the inputs', for errors whose variance is inverse to the weights."""
         return np.asarray(self._by_target[k])
 
+    def _factor(self) -> Floats:
+        rows = self.summary.factor().rows(self.problem.intercept)
+        return rows[:, : len(self.solution.coefs)]
+
     @cached_property
     def _by_target(self) -> Floats:
         solution, columns, problem, n_rows = self.solution, self.columns, self.problem, self.n_rows
         samples = self.samples.usable()
-        n_inputs = len(solution.coefs)
+        mean = columns.mean[: len(solution.coefs)] * problem.intercept
         assert solution.inverse is not None
-        unit, root = np.zeros(n_inputs + 1), solution.inverse.root
-        unit[1:], n_parameters = solution.inverse.variances(problem.penalties)
-        if problem.intercept:
-            along = np.dot(columns.mean[:n_inputs], root)
-            shrunk = np.dot(np.square(np.dot(root, along)), problem.penalties)
-            unit[0] = 1 / columns.weight + max(float(np.dot(along, along) - shrunk), 0.0)
+        unit, n_parameters = solution.inverse.variances(problem.penalties, mean, self._factor)
+        unit[0] += problem.intercept / columns.weight
         spare = n_rows - n_parameters - problem.intercept
         variances = (solution.squares / (spare if spare > 1e-6 else np.nan))[:, None] * unit
 
