@@ -173,11 +173,17 @@ def _raw_or_centred(
     rows, limit = raw.frame.rows, settings.term_limit
     if not centred.marginal:  # a law about a round centre needs more terms about the mean
         centred = min(centred, centers.rounded(centred), key=lambda fit: len(fit.terms))
-    if raw.marginal and _cancels(raw):  # its terms only make up for the missing centres
-        return _sized(centers.zeroed(centred, limit, ~(offset & _far(rows))), limit, settings)
-    centred = _sized(centers.zeroed(centred, limit, offset), limit, settings)
-    clearly = rows.costs[-1] if centred.frame.centers[variables_of(centred.terms)].any() else 0
-    return centred if centred.score + clearly < raw.score else raw
+    cancels = raw.marginal and _cancels(raw)  # its terms only make up for the missing centres
+    zeroed = centers.zeroed(centred, limit, ~(offset & _far(rows)) if cancels else offset)
+    if not (cancels or _has_centres(zeroed)) and set(zeroed.terms) == set(raw.terms):
+        return raw
+    centred = centred if zeroed is centred else _sized(zeroed, limit, settings)
+    clearly = rows.costs[-1] * _has_centres(centred)
+    return centred if cancels or centred.score + clearly < raw.score else raw
+
+
+def _has_centres(fit: MonomialFit) -> bool:
+    return bool(fit.frame.centers[variables_of(fit.terms)].any())
 
 
 def _sized(
