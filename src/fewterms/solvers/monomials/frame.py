@@ -39,10 +39,6 @@ class CentredRows:
             values *= self.rows.root
         return values
 
-    def pulled_back(self, vectors: Floats) -> Floats:
-        """Vectors whose products with plain monomials are those of ``vectors`` with `values`."""
-        return vectors
-
     def fit(self, terms: Iterable[Term]) -> "MonomialFit":
         """Fit the constant and these terms, in this order, less any that earlier ones span."""
         terms = [term for term in terms if term][: self.rows.n_rows - 1]

@@ -48,19 +48,26 @@ def propose(fit: MonomialFit, reach: Reach) -> Proposals:
         return project(
             fit, [t for d in degrees for t in combinations_with_replacement(rows.usable, d)]
         )
-    found: list[Term] = []
+    terms: list[Term] = []
     if reach is Reach.SCAN:
-        found = rows.scanner.best(fit.frame.pulled_back(fit.residual), 32)
-        found += parents_of(found[:8])
+        terms = scanned(fit, 32)
+        terms += parents_of(terms[:8])
     elif reach is Reach.DEEP:
         probes = np.random.default_rng(len(fit.terms)).standard_normal((_N_PROBES, rows.n_rows))
         probes -= probes @ fit.basis.T @ fit.basis
-        found = fit.frame.scanner.best(
-            fit.frame.pulled_back(fit.residual), 256, fit.frame.pulled_back(probes)
-        )
-    terms = [tuple(rows.usable[i] for i in term) for term in found]
+        terms = _of_usable(fit, fit.frame.scanner.best(fit.residual, 256, probes))
     terms += _neighbours(fit, 100 + 6 * len(fit.terms))
     return _shortlist(fit, project(fit, terms), 48 + 2 * len(fit.terms))
+
+
+def scanned(fit: MonomialFit, count: int) -> list[Term]:
+    """The monomials of standardised variables that are most aligned with the fit's residual."""
+    return _of_usable(fit, fit.frame.rows.scanner.best(fit.residual, count))
+
+
+def likeliest(fit: MonomialFit) -> Proposals:
+    """A few proposals of each kind, to confirm that a fit misses nothing."""
+    return simpler(fit) if fit.exact else project(fit, scanned(fit, 6) + _neighbours(fit, 18))
 
 
 def nearest(fit: MonomialFit) -> Proposals:
@@ -84,6 +91,11 @@ def project(fit: MonomialFit, terms: list[Term]) -> Proposals:
     new = _squares(outside) > RESOLUTION**2 * _squares(inside)
     proposals = Proposals(terms, inside, outside)
     return proposals if new.all() else _subset(proposals, np.flatnonzero(new).tolist())
+
+
+def _of_usable(fit: MonomialFit, terms: list[Term]) -> list[Term]:
+    """A scanner's terms, which number the usable variables alone, in the numbers of all."""
+    return [tuple(fit.frame.rows.usable[i] for i in term) for term in terms]
 
 
 def _neighbours(fit: MonomialFit, count: int) -> list[Term]:

@@ -20,8 +20,8 @@ from fewterms.solvers.autocorrelation import persists
 from fewterms.solvers.monomials import centers
 from fewterms.solvers.monomials.frame import CentredRows, MonomialFit
 from fewterms.solvers.monomials.pool import StepwiseSelection
-from fewterms.solvers.monomials.proposals import Reach, nearest, propose
-from fewterms.solvers.monomials.rounds import improve, simplify
+from fewterms.solvers.monomials.proposals import Reach, likeliest, nearest, propose, scanned
+from fewterms.solvers.monomials.rounds import improve, select, simplify
 from fewterms.solvers.monomials.rows import SearchRows
 from fewterms.solvers.monomials.settings import MAX_TERMS, PolynomialSettings
 from fewterms.solvers.monomials.size import Ladder, choose_size, no_worse_than_linear
@@ -91,6 +91,8 @@ def search(
             fit = _Starts(rows, last.terms, settings).best()
         else:
             fit = CentredRows(rows, last.frame.centers).fit(last.terms)
+            if _settled(last) and _settled(fit) and select(fit, likeliest(fit), limit) is fit:
+                break
             fit = _sized(fit, min(limit, 12 + 2 * len(fit.terms)), settings)
         if _settled(fit) and set(fit.terms) == set(last.terms):
             break
@@ -160,8 +162,7 @@ def _may_need_centres(raw: MonomialFit) -> bool:
     if _settled(raw):
         return False
     rows = raw.frame.rows
-    best = [tuple(rows.usable[i] for i in term) for term in rows.scanner.best(raw.residual, 1)]
-    values = CentredRows(rows, rows.mean).values(best)
+    values = CentredRows(rows, rows.mean).values(scanned(raw, 1))
     gains = np.square(values @ raw.residual) / np.vecdot(values, values)
     return bool((gains * rows.n_rows > _NEARLY * rows.costs[-1] * raw.rss).any())
 
