@@ -1,6 +1,6 @@
 """A formula in present and past inputs, and in its own past output."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -138,6 +138,23 @@ class NarxModel(PolynomialModel):
         """The `response` to each input that the equation uses."""
         used = dict.fromkeys(self.selection.inputs)
         return [self.response(name) for name in used if name not in self.targets]
+
+    def response_table(self, written: Callable[..., str]) -> tuple[list[str], list[list[str]]]:
+        """The header and rows of a table of the `responses`. An unstable plant has no rows.
+
+        ``written`` turns a number into text, and may be told how many digits.
+        """
+        rows = [
+            [
+                each.input,
+                written(each.at[each.input]),
+                written(each.gain) if each.stable else "never settles",
+                written(each.time_constant, 3),
+                written(each.dead_time, 3),
+            ]
+            for each in ([] if self.unstable else self.responses)
+        ]
+        return ["Input", "From", "Gain", "Time constant", "Dead time"], rows
 
     @property
     def clock_unit(self) -> str:

@@ -92,19 +92,9 @@ def _free_run(model: NarxModel, run: Comparison, diverged: bool, on_test: bool) 
 
 
 def _responses(model: NarxModel) -> list[Section]:
-    if model.unstable or not model.responses:
+    header, rows = model.response_table(figure)
+    if not rows:
         return []
-    rows = (
-        [
-            each.input,
-            figure(each.at[each.input]),
-            figure(each.gain) if each.stable else "never settles",
-            figure(each.time_constant),
-            figure(each.dead_time),
-        ]
-        for each in model.responses
-    )
-    header = ["Input", "From", "Gain", "Time constant", "Dead time"]
     grid = Grid("Gain and delay", f"Times are in {model.clock_unit}.", header, rows)
     caption = "Blue is the model. Dashed is the first-order plant with the figures in the table."
     chart = Chart(

@@ -29,20 +29,11 @@ def accounts(model: NarxModel, test: RunEvaluation | None = None) -> list[Accoun
 
 
 def _responses(model: NarxModel) -> list[str]:
-    if model.unstable or not model.responses:
+    header, rows = model.response_table(number)
+    if not rows:
         return []
-    rows = (
-        [
-            each.input,
-            number(each.at[each.input]),
-            number(each.gain) if each.stable else "never settles",
-            number(each.time_constant, 3),
-            number(each.dead_time, 3),
-        ]
-        for each in model.responses
-    )
     title = f"After a small step in one input, with times in {model.clock_unit}:"
-    return ["", title, *table(["Input", "From", "Gain", "Time constant", "Dead time"], rows)]
+    return ["", title, *table(header, rows)]
 
 
 def _on_training_rows(model: NarxModel) -> list[str]:
