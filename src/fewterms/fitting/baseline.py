@@ -14,6 +14,7 @@ from fewterms.formula.factors.category import Category
 from fewterms.formula.factors.centred import Centred
 from fewterms.formula.terms import Term
 from fewterms.held_out import stretch_ends
+from fewterms.summaries.moments import Moments
 from fewterms.summaries.survey import Survey, Surveyor
 
 LINEAR_INPUTS = 1000  # up to here, it is worked out
@@ -31,14 +32,19 @@ def baseline_terms(selection: Selection) -> list[Term]:
 
 
 def baseline_error(design: Design, survey: Survey, k: int, in_time: bool) -> float | None:
-    """Its held-out RMSE for target k, or None if the rows are too few or the inputs too many.
+    """Its held-out RMSE for target k, or None if the rows are too few or the inputs too many."""
+    return held_out_error(baseline_folds(design, survey, k, in_time))
+
+
+def baseline_folds(design: Design, survey: Survey, k: int, in_time: bool) -> dict[int, Moments]:
+    """By stretch, the moments of its terms and target k; none if `baseline_error` is unknown.
 
     The survey has all that it takes, unless there are categories or the rows are to be shuffled.
     """
     selection, n_rows = design.selection, design.table.n_rows
     terms, folds = baseline_terms(selection), survey.folds
     if len(terms) > LINEAR_INPUTS or survey.total.n_rows <= 2 * len(terms):
-        return None
+        return {}
     if selection.levels:
         scales = {term[0]: 1.0 for term in terms}
         design = design.then(Expansion(terms, range(len(selection.inputs)), scales))
@@ -46,6 +52,13 @@ def baseline_error(design: Design, survey: Survey, k: int, in_time: bool) -> flo
         design = design.then(partial(scattered, n_rows))
     if selection.levels or not in_time:
         folds = design.reduce("Comparing", Surveyor(stretch_ends(n_rows))).folds
-    folds = {fold: own.columns([*range(len(terms)), len(terms) + k]) for fold, own in folds.items()}
-    error = float(held_out_errors(folds, LeastSquares(np.zeros(len(terms))))[0][0])
+    return {fold: own.columns([*range(len(terms)), len(terms) + k]) for fold, own in folds.items()}
+
+
+def held_out_error(folds: dict[int, Moments]) -> float | None:
+    """The linear fit's held-out RMSE, from `baseline_folds`."""
+    if not folds:
+        return None
+    n_terms = len(next(iter(folds.values())).origin) - 1
+    error = float(held_out_errors(folds, LeastSquares(np.zeros(n_terms)))[0][0])
     return None if np.isnan(error) else error

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block, Selection
-from fewterms.fitting.baseline import LINEAR_INPUTS, baseline_error
+from fewterms.fitting.baseline import LINEAR_INPUTS, baseline_folds, held_out_error
 from fewterms.fitting.coefficients import Fitted, fit_terms
 from fewterms.fitting.design import Design
 from fewterms.fitting.huber import Screen
@@ -121,8 +122,9 @@ def polynomial_model(
         ranges={name: ends for name, ends in record.ranges.items() if name in at_fault},
     )
     report(record)
-    linear = linear or [
-        baseline_error(design, survey, k, fitted.in_time) for k, (_, fitted, _) in enumerate(fits)
+    rmses: Sequence[Any] = linear or [
+        partial(held_out_error, baseline_folds(design, survey, k, fitted.in_time))
+        for k, (_, fitted, _) in enumerate(fits)
     ]
     evidence = tuple(
         Evidence(
@@ -133,7 +135,7 @@ def polynomial_model(
             Sizes(found.ladder.fitted, found.ladder.held_out, found.n_rows),
             fitted.swings,
         )
-        for (found, fitted, _), rmse in zip(fits, linear, strict=True)
+        for (found, fitted, _), rmse in zip(fits, rmses, strict=True)
     )
     errors = [fitted.held_out_errors for _, fitted, _ in fits]
     deferred = Deferred(partial(_assess, errors, fits[0][2].X[:, used], used, selection))

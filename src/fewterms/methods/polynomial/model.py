@@ -13,6 +13,7 @@ from fewterms.formula.factors.centred import Centred
 from fewterms.formula.model import Formula
 from fewterms.formula.terms import Term
 from fewterms.integrity import expect_numbers
+from fewterms.on_demand import OnDemand
 from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.solvers.monomials.terms import to_powers
 
@@ -43,6 +44,13 @@ class Evidence:
     sizes: Sizes
     swings: Floats = field(default_factory=lambda: np.empty(0))
     shorter: tuple[Shorter, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        _ = self.linear_held_out_rmse  # so that the moments behind it are never pickled
+        return vars(self)
+
+
+Evidence.linear_held_out_rmse = OnDemand("linear_held_out_rmse")  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
