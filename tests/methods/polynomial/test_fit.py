@@ -73,6 +73,15 @@ def test_a_sensor_that_hardly_moves_doesnt_ride_along():
     assert found(fit(log, "nox_ppm")) == [(0, 1), (1, 1, 4), (1, 3)]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_of_two_redundant_sensors_the_one_in_the_law_is_found(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(2, 1, (10_000, 24))
+    X[:, 12:] = X[:, :12] + 0.02 * rng.normal(size=(10_000, 12))
+    terms, y, _ = laws.planted_law(rng, X, 3)
+    assert found(fit(X, y)) == terms
+
+
 @pytest.mark.parametrize("factor", [1e-6, 3.7, 1e9])
 def test_rescaling_a_column_changes_only_its_coefficients(rng, factor):
     X = laws.sensors(rng, "plant", 5000, 8)

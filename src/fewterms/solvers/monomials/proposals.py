@@ -15,10 +15,11 @@ from fewterms.arrays import TINY, Floats
 from fewterms.solvers.monomials.frame import MonomialFit
 from fewterms.solvers.monomials.rows import RESOLUTION
 from fewterms.solvers.monomials.scan import top
-from fewterms.solvers.monomials.terms import Term, in_order, parents_of
+from fewterms.solvers.monomials.terms import Term, in_order, parents_of, variables_of
 
 FEW_CANDIDATES = 256  # up to here, ranking costs more than proposing them all
 _N_PROBES = 11
+_TWIN, _MOST_TWINS = 0.95, 2  # the correlation of redundant sensors, and how many to try for each
 
 
 class Reach(IntEnum):
@@ -57,6 +58,8 @@ def propose(fit: MonomialFit, reach: Reach) -> Proposals:
         probes -= probes @ fit.basis.T @ fit.basis
         terms = _of_usable(fit, fit.frame.scanner.best(fit.residual, 256, probes))
     terms += _neighbours(fit, 100 + 6 * len(fit.terms))
+    if not fit.marginal:  # a marginal fit has more to gain, and goes on to a deep scan
+        terms += _with_twins(fit)
     return _shortlist(fit, project(fit, terms), 48 + 2 * len(fit.terms))
 
 
@@ -67,7 +70,9 @@ def scanned(fit: MonomialFit, count: int) -> list[Term]:
 
 def likeliest(fit: MonomialFit) -> Proposals:
     """A few proposals of each kind, to confirm that a fit misses nothing."""
-    return simpler(fit) if fit.exact else project(fit, scanned(fit, 6) + _neighbours(fit, 18))
+    if fit.exact or fit.frame.rows.n_candidates <= FEW_CANDIDATES:
+        return propose(fit, Reach.SCAN)
+    return project(fit, scanned(fit, 6) + _neighbours(fit, 18) + _with_twins(fit))
 
 
 def nearest(fit: MonomialFit) -> Proposals:
@@ -114,6 +119,26 @@ def _neighbours(fit: MonomialFit, count: int) -> list[Term]:
         chosen = top((np.square(aligned) / (norms + 1e-30)).ravel(), count)
     pairs = zip(*(part.tolist() for part in np.divmod(chosen, n_usable)), strict=True)
     return parents + [tuple(sorted(parents[p] + (rows.usable[v],))) for p, v in pairs]
+
+
+def _with_twins(fit: MonomialFit) -> list[Term]:
+    """The model's terms with one factor read from a redundant sensor.
+
+    The residual says little of them, since the model nearly spans them.
+    """
+    rows, used = fit.frame.rows, set(variables_of(fit.terms))
+    places = [i for i, v in enumerate(rows.usable) if v in used]
+    correlations = np.abs(rows.standard[places] @ rows.standard.T) / rows.n_rows
+    twins = {
+        rows.usable[place]: [rows.usable[i] for i in top(own, 1 + _MOST_TWINS) if own[i] > _TWIN]
+        for place, own in zip(places, correlations, strict=True)
+    }
+    return [
+        tuple(sorted((*term[:i], twin, *term[i + 1 :])))
+        for term in fit.terms
+        for i, v in enumerate(term)
+        for twin in twins.get(v, ())
+    ]
 
 
 def _shortlist(fit: MonomialFit, proposals: Proposals, count: int) -> Proposals:

@@ -91,7 +91,7 @@ def search(
             fit = _Starts(rows, last.terms, settings).best()
         else:
             fit = CentredRows(rows, last.frame.centers).fit(last.terms)
-            if _settled(last) and _settled(fit) and select(fit, likeliest(fit), limit) is fit:
+            if _settled(last) and _confirmed(fit, limit):
                 break
             fit = _sized(fit, min(limit, 12 + 2 * len(fit.terms)), settings)
         if _settled(fit) and set(fit.terms) == set(last.terms):
@@ -229,6 +229,13 @@ def _settled(fit: MonomialFit) -> bool:
     total = fit.rss + float(fit.along[1:] @ fit.along[1:])
     overlooked = rows.costs[-1] * fit.rss / rows.n_rows
     return fit.exact or (not fit.marginal and overlooked <= _UNSEEN * total)
+
+
+def _confirmed(fit: MonomialFit, limit: int) -> bool:
+    """Whether a quick look finds nothing to change. Sensors far from zero need a full one."""
+    if not _settled(fit) or _far(fit.frame.rows).any():
+        return False
+    return select(fit, likeliest(fit), limit) is fit
 
 
 def _abandoned(fit: MonomialFit, settings: PolynomialSettings) -> Found:
