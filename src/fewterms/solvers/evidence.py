@@ -57,10 +57,8 @@ def stretch_errors(basis: Floats, residuals: Floats) -> Floats:
     parts = []
     for start, stop in pairwise(k * n_rows // N_STRETCHES for k in range(N_STRETCHES + 1)):
         left_out, residual = basis[:, start:stop], residuals[:, start:stop]
-        factor = lapack.dpotrf(whole - left_out @ left_out.T)[0]
-        parts.append(
-            (lapack.dtrtri(factor)[0], residual @ left_out.T, np.vecdot(residual, residual))
-        )
+        inverse = lapack.dtrtri(lapack.dpotrf(whole - left_out @ left_out.T)[0])[0]
+        parts.append((inverse, residual @ left_out.T, np.vecdot(residual, residual)))
     inverses, aligned, fitted = map(np.array, zip(*parts, strict=True))
     whitened = aligned @ inverses * np.tri(len(residuals), size, size - len(residuals))
     shifts = whitened @ inverses.mT  # of the coefficients, when the stretch is left out

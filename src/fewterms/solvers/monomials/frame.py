@@ -12,6 +12,7 @@ from fewterms.solvers.monomials.rows import RESOLUTION, SearchRows, magnitudes
 from fewterms.solvers.monomials.scan import Scanner
 from fewterms.solvers.monomials.terms import Term, evaluate
 
+_UNSEEN = 1e-5  # share of the target's variance that a term may have and still be overlooked
 _SMALL = 2**15  # values; below this, Householder's method is as fast as any
 
 
@@ -81,9 +82,8 @@ class MonomialFit:
 
     def reordered(self, terms: list[Term]) -> "MonomialFit":
         """The same fit with its terms in this order, which only turns the basis."""
-        turn, factor = _orthonormalise(
-            self.factor.T[[0, *(self.terms.index(t) + 1 for t in terms)]]
-        )
+        places = [0, *(self.terms.index(term) + 1 for term in terms)]
+        turn, factor = _orthonormalise(self.factor.T[places])
         basis, along = turn @ self.basis, turn @ self.along
         return MonomialFit(self.frame, terms, basis, factor, along, self.residual)
 
@@ -128,6 +128,14 @@ class MonomialFit:
     def marginal(self) -> bool:
         """Whether some term is barely significant, as where the terms only imitate the law."""
         return self.weakest < 20
+
+    @property
+    def settled(self) -> bool:
+        """Whether the terms are beyond doubt, and any that these rows can't show is negligible."""
+        rows = self.frame.rows
+        total = self.rss + float(self.along[1:] @ self.along[1:])
+        overlooked = rows.costs[-1] * self.rss / rows.n_rows
+        return self.exact or (not self.marginal and overlooked <= _UNSEEN * total)
 
 
 def least_squares(

@@ -1,34 +1,56 @@
 """Rounds of proposing and selecting, which improve a fit until nothing does."""
 
-from collections.abc import Callable
 from math import inf
 
+from fewterms.solvers.autocorrelation import persists
 from fewterms.solvers.monomials.frame import MonomialFit
 from fewterms.solvers.monomials.pool import StepwiseSelection
 from fewterms.solvers.monomials.proposals import FEW_CANDIDATES, Proposals, Reach, propose, simpler
-from fewterms.solvers.monomials.terms import Term, in_order
+from fewterms.solvers.monomials.settings import PolynomialSettings
+from fewterms.solvers.monomials.size import choose_size
+from fewterms.solvers.monomials.terms import Term, in_order, variables_of
 
+CHOICE_ROWS = 2048  # raw and centred terms compete up to this many rows
 _PATIENCE = 4  # additions that don't pay, in case they do together
 
 
+def sized(
+    fit: MonomialFit, limit: int, settings: PolynomialSettings, hasty: bool = False
+) -> MonomialFit:
+    """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
+    few_rows = fit.frame.rows.n_rows <= CHOICE_ROWS
+    # A law of `limit` terms is often reached only through a longer one that imitates it.
+    room = min(limit, 20 if few_rows else 4)
+    farthest = Reach.DEEP if few_rows or settings.thorough else Reach.NEAR
+    negligible = 1e-3 if settings.thorough else 1e-2
+    fit = improve(fit, limit + room, farthest, negligible, hasty)
+    if not fit.marginal and fit.frame.rows.far[variables_of(fit.terms)].any():
+        fit = simplify(fit, len(fit.terms))
+    # Strong terms beside white noise pass every test of size.
+    clear = fit.settled or not (fit.marginal or persists(fit.residual))
+    if settings.eps is not None or (len(fit.terms) <= limit and clear):
+        return fit
+    while True:
+        ladder = choose_size(fit, settings, limit)
+        if ladder.chosen == len(fit.terms):
+            return fit
+        fit = improve(fit, ladder.chosen, Reach.NEAR, negligible)
+
+
 def improve(
-    fit: MonomialFit,
-    max_terms: int,
-    farthest: Reach,
-    negligible: float,
-    enough: Callable[[MonomialFit], bool] | None = None,
+    fit: MonomialFit, max_terms: int, farthest: Reach, negligible: float, hasty: bool = False
 ) -> MonomialFit:
     """The best fit with at most ``max_terms`` terms that rounds starting from ``fit`` reach.
 
     A round that gains a ``negligible`` share of the residual sum of squares is not repeated.
-    They end early at a fit that is good ``enough``, for a caller who will confirm it on more rows.
+    ``hasty`` rounds end at a settled fit, for a caller who will confirm it on more rows.
     """
     rows = fit.frame.rows
     sees_all = rows.n_candidates <= FEW_CANDIDATES
     reach = min(Reach.SCAN, farthest)
     while True:
         last, fit = fit, select(fit, propose(fit, reach), max_terms)
-        if enough and enough(fit):
+        if hasty and fit.settled:
             return fit
         gain = last.score - fit.score
         if len(last.terms) > max_terms or gain > negligible * rows.n_rows:

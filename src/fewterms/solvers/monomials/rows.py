@@ -6,7 +6,7 @@ from math import log
 
 import numpy as np
 
-from fewterms.arrays import TINY, Floats
+from fewterms.arrays import TINY, Bools, Floats
 from fewterms.solvers.monomials.scan import Scanner, Singles
 from fewterms.solvers.monomials.terms import Term, count_candidates
 
@@ -18,6 +18,7 @@ RESOLUTION = 1e-13
 # log-likelihood. Under white noise, about one search in 500 then keeps a false term.
 _MARGIN = 10.0
 
+_FAR = 10.0  # standard deviations from zero at which a sensor's powers look much alike
 _CLIP = 8.0  # standard deviations; keeps spikes from overflowing the scan's single precision
 
 
@@ -43,6 +44,11 @@ class SearchRows:
         centred = self.X - self.mean[:, None]
         std: Floats = np.sqrt(np.vecdot(centred, centred) / self.n_rows)
         return std
+
+    @property
+    def far(self) -> Bools:
+        """Which variables stay far from zero."""
+        return np.asarray(np.abs(self.mean) > _FAR * self.std)
 
     @cached_property
     def on_off(self) -> set[int]:

@@ -11,32 +11,26 @@ published plars lacks; `windows` is the first.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from fewterms.arrays import Bools, Floats
-from fewterms.solvers.autocorrelation import persists
+from fewterms.arrays import Floats
 from fewterms.solvers.monomials import centers
 from fewterms.solvers.monomials.frame import CentredRows, MonomialFit
 from fewterms.solvers.monomials.pool import StepwiseSelection
-from fewterms.solvers.monomials.proposals import Reach, likeliest, nearest, propose, scanned
-from fewterms.solvers.monomials.rounds import improve, select, simplify
+from fewterms.solvers.monomials.proposals import Reach, likeliest, nearest, propose
+from fewterms.solvers.monomials.rounds import CHOICE_ROWS, select, sized
 from fewterms.solvers.monomials.rows import SearchRows
-from fewterms.solvers.monomials.settings import MAX_TERMS, PolynomialSettings
+from fewterms.solvers.monomials.settings import PolynomialSettings
 from fewterms.solvers.monomials.size import Ladder, choose_size, no_worse_than_linear
+from fewterms.solvers.monomials.starts import Starts
 from fewterms.solvers.monomials.terms import Term, in_order, variables_of
 from fewterms.solvers.monomials.windows import fit_pooled
 
 FIRST_ROWS = 512
-_CHOICE_ROWS = 2048  # raw and centred terms compete up to this many rows
 _USUAL_ROWS = 2**15  # here, significance and the price of a term ask for about the same gain
 SCAN_BUDGET = 10**12  # candidates times rows
-_UNSEEN = 1e-5  # share of the target's variance that a term may have and still be overlooked
 _CLEAR = 3.0  # a term is beyond doubt if it gains this many times what significance takes
-_NEARLY = 0.75  # of what significance takes, for a term that is fitted without its companions
-_CANCELLING = 30.0  # terms cancel if they swing this many times more than their sum
-_FAR = 10.0  # standard deviations from zero at which a sensor's powers look much alike
 
 
 @dataclass(frozen=True)
@@ -76,10 +70,10 @@ def search(
     if pooled:
         pooled = fit_pooled(CentredRows(rows, np.zeros(rows.n_variables)), pooled).terms
     # More rows are drawn below in any case, and they confirm a settled fit.
-    starts = _Starts(rows, pooled, settings, hasty=rows.n_rows >= wanted == FIRST_ROWS)
+    starts = Starts(rows, pooled, settings, hasty=rows.n_rows >= wanted == FIRST_ROWS)
 
     def gives_up(fit: MonomialFit) -> bool:
-        return bool(hopeless and _has_more(rows, wanted) and not _settled(fit) and hopeless(fit))
+        return bool(hopeless and _has_more(rows, wanted) and not fit.settled and hopeless(fit))
 
     if hopeless and gives_up(starts.closest):
         return _abandoned(starts.closest, settings)
@@ -87,17 +81,17 @@ def search(
     while _has_more(rows, wanted):
         wanted *= 4
         last, rows = fit, draw(wanted)
-        if settings.thorough and wanted <= _CHOICE_ROWS and not _settled(last):
-            fit = _Starts(rows, last.terms, settings).best()
+        if settings.thorough and wanted <= CHOICE_ROWS and not last.settled:
+            fit = Starts(rows, last.terms, settings).best()
         else:
             fit = CentredRows(rows, last.frame.centers).fit(last.terms)
-            if _settled(last) and _confirmed(fit, limit):
+            if last.settled and _confirmed(fit, limit):
                 break
-            fit = _sized(fit, min(limit, 12 + 2 * len(fit.terms)), settings)
-        if _settled(fit) and set(fit.terms) == set(last.terms):
+            fit = sized(fit, min(limit, 12 + 2 * len(fit.terms)), settings)
+        if fit.settled and set(fit.terms) == set(last.terms):
             break
         # The cap decides the size, by a wide margin, so more rows would only reshuffle equals.
-        if wanted > _CHOICE_ROWS and len(fit.terms) == limit > 0 and fit.weakest > _CLEAR:
+        if wanted > CHOICE_ROWS and len(fit.terms) == limit > 0 and fit.weakest > _CLEAR:
             break
         if gives_up(fit):
             return _abandoned(fit, settings)
@@ -110,130 +104,9 @@ def _has_more(rows: SearchRows, wanted: int) -> bool:
     return rows.n_rows >= wanted and affordable
 
 
-class _Starts:
-    """A search about zero that starts from ``terms``, and one about the means, each if needed."""
-
-    def __init__(
-        self, rows: SearchRows, terms: list[Term], settings: PolynomialSettings, hasty: bool = False
-    ) -> None:
-        self._rows, self._terms, self._settings, self._hasty = rows, terms, settings, hasty
-        self._offset = np.abs(rows.mean) > rows.std / 2
-        self._offset[list(rows.on_off)] = False
-        self._any_far = (self._offset & _far(rows)).any()
-
-    @cached_property
-    def closest(self) -> MonomialFit:
-        """A fit that is about as close as `best`, with less work, but may have more terms."""
-        if self._any_far or self._settings.center is True:
-            return self._centred
-        return min(self._raw, self._centred, key=_score) if self._needs_both else self._raw
-
-    def best(self) -> MonomialFit:
-        """The better of the two."""
-        settings, limit = self._settings, self._settings.term_limit
-        if settings.center is True or not self._needs_both:
-            return self.closest
-        raw = self._raw
-        if settings.center:
-            return _raw_or_centred(raw, self._centred, self._offset, settings)
-        expanded = raw.frame.fit(centers.multiplied_out(self._centred)[:MAX_TERMS])
-        return min(raw, _sized(expanded, limit, settings), key=_score)
-
-    @cached_property
-    def _needs_both(self) -> bool:
-        return bool(self._any_far or (self._offset.any() and _may_need_centres(self._raw)))
-
-    @cached_property
-    def _raw(self) -> MonomialFit:
-        start = CentredRows(self._rows, np.zeros(len(self._offset))).fit(self._terms)
-        return _sized(start, self._settings.term_limit, self._settings, self._hasty)
-
-    @cached_property
-    def _centred(self) -> MonomialFit:
-        frame = CentredRows(self._rows, np.where(self._offset, self._rows.mean, 0.0))
-        start = frame.fit(self._terms if self._settings.center is True else [])
-        return _sized(start, self._settings.term_limit, self._settings)
-
-
-def _may_need_centres(raw: MonomialFit) -> bool:
-    """Whether the terms only imitate a law, multiply one out, or miss a product of deviations."""
-    if raw.marginal or centers.count_avoidable(raw) > 1:
-        return True
-    if _settled(raw):
-        return False
-    rows = raw.frame.rows
-    values = CentredRows(rows, rows.mean).values(scanned(raw, 1))
-    gains = np.square(values @ raw.residual) / np.vecdot(values, values)
-    return bool((gains * rows.n_rows > _NEARLY * rows.costs[-1] * raw.rss).any())
-
-
-def _raw_or_centred(
-    raw: MonomialFit, centred: MonomialFit, offset: Bools, settings: PolynomialSettings
-) -> MonomialFit:
-    """The raw fit, unless the centred one, with as few centres as it can, is clearly better."""
-    rows, limit = raw.frame.rows, settings.term_limit
-    if not centred.marginal:  # a law about a round centre needs more terms about the mean
-        centred = min(centred, centers.rounded(centred), key=lambda fit: len(fit.terms))
-    cancels = raw.marginal and _cancels(raw)  # its terms only make up for the missing centres
-    zeroed = centers.zeroed(centred, limit, ~(offset & _far(rows)) if cancels else offset)
-    if not (cancels or _has_centres(zeroed)) and set(zeroed.terms) == set(raw.terms):
-        return raw
-    centred = centred if zeroed is centred else _sized(zeroed, limit, settings)
-    clearly = rows.costs[-1] * _has_centres(centred)
-    return centred if cancels or centred.score + clearly < raw.score else raw
-
-
-def _has_centres(fit: MonomialFit) -> bool:
-    return bool(fit.frame.centers[variables_of(fit.terms)].any())
-
-
-def _sized(
-    fit: MonomialFit, limit: int, settings: PolynomialSettings, hasty: bool = False
-) -> MonomialFit:
-    """Improve the fit; then, while some of its terms aren't real, improve it with fewer."""
-    # A law of `limit` terms is often reached only through a longer one that imitates it.
-    few_rows = fit.frame.rows.n_rows <= _CHOICE_ROWS
-    room = min(limit, 20 if few_rows else 4)
-    farthest = Reach.DEEP if few_rows or settings.thorough else Reach.NEAR
-    negligible = 1e-3 if settings.thorough else 1e-2
-    fit = improve(fit, limit + room, farthest, negligible, _settled if hasty else None)
-    if not fit.marginal and _far(fit.frame.rows)[variables_of(fit.terms)].any():
-        fit = simplify(fit, len(fit.terms))
-    clear = _settled(fit) or not (fit.marginal or persists(fit.residual))
-    if settings.eps is not None or (len(fit.terms) <= limit and clear):
-        return fit
-    while True:
-        ladder = choose_size(fit, settings, limit)
-        if ladder.chosen == len(fit.terms):
-            return fit
-        fit = improve(fit, ladder.chosen, Reach.NEAR, negligible)
-
-
-def _score(fit: MonomialFit) -> float:
-    return fit.score
-
-
-def _far(rows: SearchRows) -> Bools:
-    return np.asarray(np.abs(rows.mean) > _FAR * rows.std)
-
-
-def _cancels(fit: MonomialFit) -> bool:
-    """Whether the terms swing far more than their sum, which hides their meaning."""
-    swings = np.abs(fit.scaled_coefs()[1:]) * np.linalg.norm(fit.factor[1:, 1:], axis=0)
-    return bool(swings.sum() > _CANCELLING * np.linalg.norm(fit.along[1:]))
-
-
-def _settled(fit: MonomialFit) -> bool:
-    """Whether the terms are beyond doubt, and any that these rows can't show is negligible."""
-    rows = fit.frame.rows
-    total = fit.rss + float(fit.along[1:] @ fit.along[1:])
-    overlooked = rows.costs[-1] * fit.rss / rows.n_rows
-    return fit.exact or (not fit.marginal and overlooked <= _UNSEEN * total)
-
-
 def _confirmed(fit: MonomialFit, limit: int) -> bool:
     """Whether a quick look finds nothing to change. Sensors far from zero need a full one."""
-    if not _settled(fit) or _far(fit.frame.rows).any():
+    if not fit.settled or fit.frame.rows.far.any():
         return False
     return select(fit, likeliest(fit), limit) is fit
 
@@ -250,7 +123,7 @@ def _found(fit: MonomialFit, settings: PolynomialSettings) -> Found:
         pool = StepwiseSelection(fit, propose(fit, Reach.NEAR) if fit.marginal else nearest(fit))
         spare = [pool.terms[-1] for _ in range(3) if pool.add()]
     ladder = choose_size(fit, settings, settings.term_limit, spare)
-    if settings.refine and settings.eps is None and not _settled(fit):
+    if settings.refine and settings.eps is None and not fit.settled:
         ladder = no_worse_than_linear(fit, ladder, settings)
     terms = in_order(ladder.terms[: ladder.chosen])
     used = np.zeros_like(fit.frame.centers)
