@@ -91,13 +91,15 @@ class StepwiseSelection:
             norms[norms <= _RESOLVED] = inf
             regained = np.square(shared * lost + self._target)
             regained /= norms
-            after = np.maximum(self._matrix.item(-1, -1) + lost * lost - regained, self._floor)
-            after *= self._prices + self._barred
-            after /= self._prices[inside, None]
-            place, entering = divmod(int(after.argmin()), len(self._terms))
-            if not after.item(place, entering) < self.rss * (1 - 1e-3 / self._rows.n_rows):
+            after = self._matrix.item(-1, -1) + lost * lost - regained
+            # Each term outside would replace the one that it stands in for best.
+            replaced = inside[after.argmin(axis=0)]
+            priced = np.maximum(np.minimum.reduce(after), self._floor)
+            priced *= (self._prices + self._barred) / self._prices[replaced]
+            entering = int(priced.argmin())
+            if not priced.item(entering) < self.rss * (1 - 1e-3 / self._rows.n_rows):
                 return
-            self._sweep(leaving := self._inside[place])
+            self._sweep(leaving := replaced.item(entering))
             if self._diagonal[entering] <= _RESOLVED:
                 self._sweep(leaving)
                 return
