@@ -4,8 +4,8 @@ import importlib
 import sys
 import time
 
-ALL = """tables physical_laws polynomial ridge group_lasso curves graphs dynamics free_runs
-monitoring deployment cluster startup interfaces commands joins"""
+ALL = """tables formula_memory physical_laws polynomial ridge group_lasso curves graphs dynamics
+free_runs monitoring deployment cluster startup interfaces commands joins"""
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ALL.split():
