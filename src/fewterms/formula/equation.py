@@ -82,10 +82,7 @@ class Equation:
 
     def expression(self, rounded: bool = False) -> Expression:
         """The whole right-hand side: the `summands` added up, within the bounds."""
-        whole = total(self.summands(rounded))
-        for primitive, bound in zip(("max", "min"), self.bounds, strict=True):
-            whole = whole if bound is None else call(primitive, bound, whole)
-        return whole
+        return expression_within(total(self.summands(rounded)), self.bounds)
 
     def summands(self, rounded: bool = False) -> list[Expression]:
         """The parts of the sum that aren't zero, with every digit or with the `printed_numbers`."""
@@ -139,6 +136,13 @@ def within(values: Floats, bounds: Bounds) -> Floats:
     low, high = bounds
     values = values if low is None else np.maximum(values, low)
     return values if high is None else np.minimum(values, high)
+
+
+def expression_within(whole: Expression, bounds: Bounds) -> Expression:
+    """What `within` does, in primitives."""
+    for primitive, bound in zip(("max", "min"), bounds, strict=True):
+        whole = whole if bound is None else call(primitive, bound, whole)
+    return whole
 
 
 def _rounded(value: float, size: float, allowed: float) -> str:

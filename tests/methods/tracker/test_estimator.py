@@ -285,5 +285,12 @@ def test_the_user_s_bounds_hold_a_tracker_and_a_fit_s_own_do_not(rng, tmp_path):
     np.testing.assert_allclose(in_c(tracker, X, drifted, tmp_path)[:, :3], held, atol=1e-9)
     floored = ft.FormulaRegressor().fit(X, y)
     assert floored.model_.equations[0].bounds[0] == 0
-    lowered = ft.Tracker(floored).fit(X, y).track(X, y - 5).prediction
+    free = ft.Tracker(floored).fit(X, y)
+    assert [each.model_.equations()[0].bounds for each in (tracker, free)] == [(0, 7), (None, None)]
+    low = ft.Tracker(floored).fit(X, y - 5).model_
+    rows, names = X[:20], vars(np) | {"max": np.maximum, "min": np.minimum}
+    text = str(low).removeprefix("y = ").replace("^", "**")
+    printed = eval(text, names | {"x0": rows[:, 0], "x1": rows[:, 1]})
+    np.testing.assert_allclose(printed, low.track(rows).prediction, atol=3 * NOISE)
+    lowered = free.track(X, y - 5).prediction
     assert np.abs(lowered - (y - 5))[500:].mean() < 2 * NOISE

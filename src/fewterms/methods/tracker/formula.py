@@ -8,9 +8,11 @@ import numpy as np
 from fewterms.arrays import Floats
 from fewterms.data.table import Table
 from fewterms.data.tasks import Runner
-from fewterms.formula.equation import UNBOUNDED, Bounds, Equation
+from fewterms.formula.equation import UNBOUNDED, Bounds, Equation, expression_within
+from fewterms.formula.expression import total
 from fewterms.formula.factors.centred import Centred
 from fewterms.formula.model import Formula
+from fewterms.formula.printers.text import TextPrinter
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +59,18 @@ class TrackedFormula(Formula):
             for coef, values in zip(equation.coefs, terms, strict=True):
                 prediction += coef * values
         return terms.T, equation.bounded(prediction + equation.intercept)
+
+    def text_of(self, k: int, moved: Equation) -> str:
+        """Target k's tracked equation. A bounded formula stands apart from its correction."""
+        frozen = self.equations[k]
+        if frozen.bounds == UNBOUNDED:
+            return moved.text(self.names, self.words)
+        change = replace(
+            frozen, coefs=moved.coefs - frozen.coefs, intercept=moved.intercept - frozen.intercept
+        )
+        whole = total([frozen.expression(rounded=True), *change.summands(rounded=True)])
+        printer = TextPrinter(self.names.__getitem__, self.words)
+        return f"{frozen.target} = {printer.write(expression_within(whole, self.limits))}"
 
 
 def _without_zeros(equation: Equation) -> Equation:

@@ -223,18 +223,22 @@ class TrackerModel:
         )
 
     def equations(self, state: TrackerState | None = None) -> tuple[Equation, ...]:
-        """The equations with the coefficients of this state, less the passing disturbance."""
-        moved = []
+        """The equations with the coefficients of this state, less the passing disturbance.
+
+        Their bounds are the user's. A fit's own don't hold a tracked prediction.
+        """
+        moved, bounds = [], self.formula.limits
         parts = zip(self.formula.equations, self.filters, self.resumed(state).beliefs, strict=True)
         for equation, filter, belief in parts:
             along = belief.mean[N_LEVELS:]
             change = along @ filter.basis.reshape(len(along), len(equation.terms))
             intercept = float(equation.intercept + belief.mean[1] - change @ filter.term_means)
-            moved.append(replace(equation, coefs=equation.coefs + change, intercept=intercept))
+            coefs = equation.coefs + change
+            moved.append(replace(equation, coefs=coefs, intercept=intercept, bounds=bounds))
         return tuple(moved)
 
     def __str__(self) -> str:
-        return "\n".join(e.text(self.formula.names, self.formula.words) for e in self.equations())
+        return "\n".join(self.formula.text_of(k, moved) for k, moved in enumerate(self.equations()))
 
     def __repr__(self) -> str:
         return f"<tracker: {self}>"

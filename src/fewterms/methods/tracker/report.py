@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from fewterms.formula.equation import Equation
+from fewterms.formula.equation import UNBOUNDED, Equation
 from fewterms.formula.model import Formula
 from fewterms.methods.tracker import plots
 from fewterms.methods.tracker.model import TrackerModel
@@ -50,6 +50,11 @@ def page(model: TrackerModel, data: Any, test: Any, client: Any) -> Page:
         "The fitted terms stay, and each of their inputs gets a slope of its own. "
         "The equation above is the one after the last row."
     )
+    if any(formula.equations[k].bounds != UNBOUNDED for k in shown):
+        text += (
+            " The tracker bounds the fitted formula before it adds these changes, so in rows on "
+            "such a bound its prediction differs from that equation."
+        )
     return Page(
         f"Tracked soft sensor for {joined(formula.targets)}",
         finding,
