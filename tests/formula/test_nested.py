@@ -4,9 +4,11 @@ import msgspec
 import numpy as np
 import pytest
 
+from fewterms.formula.expression import variable
 from fewterms.formula.factors import AnyFactor, Centred, Nested, Power
 from fewterms.formula.fractions import factored
-from fewterms.formula.printers.text import TextPrinter
+from fewterms.formula.printers.latex import _wrapped
+from fewterms.formula.printers.text import TextPrinter, TypesetPrinter
 
 A, B = Centred(0), Centred(1)
 RATIO = (A, Power(1, -1.0))
@@ -66,3 +68,21 @@ def test_shared_factors_stand_outside_the_sum():
     a, b, below = A.written(), B.written(), CASES["1/(0.4 + a)"].written()
     assert PRINTER.write(factored([(2, [a, below]), (-1, [b, below])])) == "(2*a - b)/(0.4 + a)"
     assert PRINTER.write(factored([(5, []), (-2, [a]), (-3, [a, b])])) == "5 - a*(2 + 3*b)"
+
+
+def test_divisors_are_printed_last():
+    a, b = variable(0), variable(1)
+    peak, typeset = 1 / (a**2 + 1), TypesetPrinter("ab".__getitem__)
+    assert PRINTER.write(3 * (peak * b)) == "3*b/(a^2 + 1)"
+    assert PRINTER.write(3 * peak) == "3/(a^2 + 1)"
+    assert typeset.write(3 * (peak * b)) == "3 · b/(a² + 1)"
+    assert typeset.write(3 * peak) == "3 · 1/(a² + 1)"
+
+
+def test_latex_breaks_before_a_divisor_and_not_within_a_short_factor():
+    decay, peak = r"\cdot \exp(-2 \cdot a)", r"\mathbin{/} (1 + b^{2})"
+    assert _wrapped([f"+ 3.14159265 {decay} {peak}"], 20) == [
+        "+ 3.14159265",
+        rf"\quad {decay}",
+        rf"\quad {peak}",
+    ]

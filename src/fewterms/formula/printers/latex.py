@@ -40,7 +40,7 @@ class LatexPrinter(TextPrinter):
         "abs": r"\lvert {} \rvert",
         "sign": r"\operatorname{{sgn}}({})",
     }
-    times = r" \cdot "
+    times, over = r" \cdot ", r" \mathbin{/} "  # a line may break before either
 
     def __init__(self, inputs: list[Input]) -> None:
         self._inputs = inputs
@@ -106,7 +106,7 @@ def _wrapped(parts: list[str], room: float) -> list[str]:
     """Lines that break between summands, and between the factors of one that fills a line."""
     lines: list[str] = []
     for part in parts:
-        first, *factors = re.split(r" (?=\\cdot )", part)
+        first, *factors = _factors(part, room)
         if lines and _width(f"{lines[-1]} {part}") <= room:
             lines[-1] += " " + part
             continue
@@ -119,9 +119,21 @@ def _wrapped(parts: list[str], room: float) -> list[str]:
     return lines
 
 
+def _factors(summand: str, room: float) -> list[str]:
+    """Its factors and divisors. A product within brackets stays whole, if it fits on a line."""
+    pieces: list[str] = []
+    for piece in re.split(r" (?=\\cdot |\\mathbin)", summand):
+        is_open = bool(pieces) and pieces[-1].count("(") > pieces[-1].count(")")
+        if is_open and _width(rf"\quad {pieces[-1]} {piece}") <= room:
+            pieces[-1] += " " + piece
+        else:
+            pieces.append(piece)
+    return pieces
+
+
 def _width(text: str) -> float:
     """In digits. A command stands for one symbol, and capitals and signs are wider."""
-    shown = re.sub(r"\\text\b|[{}^_$]", "", text.replace(r"\quad", "00"))
+    shown = re.sub(r"\\text\b|[{}^_$]", "", text.replace(r"\quad", "00").replace(r"\mathbin", ""))
     shown = re.sub(r"\\[A-Za-z]+", "0", shown)
     return len(shown) + (len(re.findall("[A-Z+m-]", shown)) - shown.count(" ")) / 2
 

@@ -21,7 +21,7 @@ class TextPrinter(Printer):
     functions: ClassVar = {name: name + "({})" for name in _UNARY} | {
         name: name + "({}, {})" for name in ("max", "min")
     }
-    times = "*"
+    times, over = "*", "/"
 
     def __init__(
         self,
@@ -38,9 +38,10 @@ class TextPrinter(Printer):
         return (" " if fits else "\n    ").join(parts), Binding.SUM
 
     def product(self, *parts: Expression) -> tuple[str, Binding]:
-        first, *rest = (self.write(part, Binding.PRODUCT) for part in parts)
-        # A reciprocal reads as a division: 3/x, and not 3*1/x.
-        later = (text[1:] if text.startswith("1/") else self.times + text for text in rest)
+        # A reciprocal reads as a division, and comes last: 3*y/x, and not 3*1/x*y.
+        texts = (self.write(part, Binding.PRODUCT) for part in parts)
+        first, *rest = sorted(texts, key=lambda text: text.startswith("1/"))
+        later = (self.over + t[2:] if t.startswith("1/") else self.times + t for t in rest)
         return first + "".join(later), Binding.PRODUCT
 
     def among(self, x: Expression, *codes: Expression) -> tuple[str, Binding]:
@@ -70,7 +71,12 @@ class TypesetPrinter(TextPrinter):
     """Writes ``air · (T - 550)²``."""
 
     times = " · "
-    product = Printer.product
+
+    def product(self, *parts: Expression) -> tuple[str, Binding]:
+        """A coefficient stays apart from its term, since the report sets it in another type."""
+        if parts[0].primitive == "number":
+            return Printer.product(self, *parts)
+        return super().product(*parts)
 
     def whole_power(self, base: Expression, exponent: Expression) -> tuple[str, Binding]:
         raised = self.write(exponent).translate(_RAISED)
