@@ -2,8 +2,10 @@ import csv
 import io
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -170,3 +172,45 @@ def test_the_default_ridge_leaves_an_exact_law_unshrunk(cli, n_rows):
         file.write("x,y\n" + "".join(f"{i * i},{2 * i * i + 1}\n" for i in range(n_rows)))
     cli("ridge", "line.csv", "--target", "y", "--out", "m.json")
     np.testing.assert_allclose(ft.load("m.json")["coefficients"], [2], rtol=1e-6)
+
+
+@pytest.fixture
+def batches(cli, rng):
+    recipe, flow = rng.choice([1.0, 2.0, 2.5, 10.0], 400), rng.uniform(0, 5, 400)
+    y = flow + 4 * (recipe == 2) + rng.normal(0, 0.05, 400)
+    frame = pd.DataFrame({"recipe": recipe, "flow": flow, "y": y})
+    frame.to_csv("batches.csv", index=False)
+    frame.to_csv("german.csv", index=False, sep=";", decimal=",", float_format="%.2f")
+    frame.to_parquet("batches.parquet")
+    return frame
+
+
+@pytest.mark.parametrize("source", ["batches.csv", "german.csv", "batches.parquet"])
+def test_numbers_that_are_named_as_categories_match_in_any_spelling(cli, batches, source):
+    fitted = cli("fit", source, "--target", "y", "--categories", "Recipe", "--out", "model.json")
+    assert '(recipe == "2")' in fitted.out.splitlines()[0]
+    model = ft.load("model.json")
+    assert model.levels == {"recipe": ("1", "2", "2.5", "10")}
+    for rows in (batches, "batches.csv", "german.csv", "batches.parquet"):
+        np.testing.assert_allclose(model.predict(rows), batches.y, atol=0.25)
+
+
+def test_exports_read_a_category_s_number_from_a_float(cli, batches):
+    cli("fit", "batches.csv", "--target", "y", "--categories", "recipe", "--out", "model.json")
+    expected = ft.load("model.json").predict(batches)
+    with closing(sqlite3.connect(":memory:")) as database:
+        batches.to_sql("log", database)
+        query = f"SELECT {cli('export', 'model.json', '--to', 'sql').out}\nFROM log"
+        np.testing.assert_allclose(pd.read_sql(query, database).iloc[:, 0], expected)
+    module = {}
+    exec(cli("export", "model.json", "--to", "python").out, module)
+    for rows in (batches, batches.astype({"recipe": str})):
+        np.testing.assert_allclose(list(map(module["predict"], rows.to_dict("records"))), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("flow", "over 100 different values"), ("y", "isn't an input"), ("recipy", "'recipe'")],
+)
+def test_a_column_that_cannot_be_a_category_is_refused(cli, batches, name, message):
+    assert message in cli("fit", "batches.csv", "--target", "y", "--categories", name).err

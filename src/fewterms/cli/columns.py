@@ -40,6 +40,7 @@ def design_from(
     categories: bool = False,
     calendar: bool = False,
     needs_inputs: bool = True,
+    as_categories: Sequence[str] | None = None,
 ) -> Design:
     """The columns to fit on."""
     if target is not None and "," in target:  # which may be one tag's name, or several
@@ -52,4 +53,15 @@ def design_from(
     chosen = None if inputs is None else column_list(inputs, present)
     exclude = column_list(fitting.exclude, present)
     policy = glitch_policy(fitting.keep_glitches)
-    return design_of(table, y, chosen, weights, exclude, policy, categories, calendar, needs_inputs)
+    return design_of(
+        table,
+        y,
+        chosen,
+        weights,
+        exclude,
+        policy,
+        categories=categories,
+        calendar=calendar,
+        needs_inputs=needs_inputs,
+        as_categories=column_list(as_categories, present),
+    )

@@ -1,8 +1,10 @@
 """A column of categories as numbers. A cell's code is the position of its level among the levels.
 
-Cells match as column names do, whatever their letter case and padding.
+Cells match as column names do, whatever their letter case and padding. Where all levels are
+numbers, the zeros that end a decimal don't matter either.
 """
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from math import nan
 from typing import TypeAlias
@@ -19,6 +21,8 @@ Levels: TypeAlias = dict[str, tuple[str, ...]]  # of each column of categories, 
 
 UNSEEN = -1.0  # the code of a word that is none of the levels
 MAX_LEVELS = 100
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
+_DECIMAL = re.compile(r"(-?\d+)(?:\.|,(?!\d{3}$))(\d*?)0*")  # the comma of 1,000 may be no mark
 
 key = plain  # what two cells have in common if they are of the same level
 
@@ -26,6 +30,22 @@ key = plain  # what two cells have in common if they are of the same level
 def gaps_of(missing: Iterable[str]) -> frozenset[str]:
     """The keys of the cells that are missing: the usual ones, and the user's own."""
     return frozenset(map(key, Cells(missing=list(missing)).missing))
+
+
+def as_numeral(word: str) -> str:
+    """A decimal as a column of floats spells it: 2.0 is 2, and 0,10 is 0.1. Other words stay."""
+    match = _DECIMAL.fullmatch(word.strip())
+    return f"{match[1]}.{match[2]}".removesuffix(".") if match else word
+
+
+def _are_numerals(levels: Iterable[str]) -> bool:
+    """Whether every level is a number, spelled as `as_numeral` does."""
+    return all(_NUMERAL.fullmatch(level) and as_numeral(level) == level for level in levels)
+
+
+def spellings(level: str, levels: Iterable[str]) -> list[str]:
+    """A level and, if all ``levels`` are numbers, the 2.0 that a program writes for a float 2."""
+    return [level, f"{level}.0"] if "." not in level and _are_numerals(levels) else [level]
 
 
 def distinct(column: Labels) -> tuple[Labels, Ints]:
@@ -52,4 +72,7 @@ def codes_of(
             f"Column {name!r} of {source} holds {column.type}, not categories. Convert it to text."
         ) from None
     known = dict.fromkeys(gaps, nan) | {key(level): code for code, level in enumerate(levels)}
-    return np.array([known.get(key(word), UNSEEN) for word in words.to_pylist()], np.float64)[rows]
+    keys = list(map(key, words.to_pylist()))
+    if _are_numerals(levels):
+        keys = [word if word in known else as_numeral(word) for word in keys]
+    return np.array([known.get(word, UNSEEN) for word in keys], np.float64)[rows]

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewterms.data.blocks import Selection
 from fewterms.data.cells import Cells
-from fewterms.data.levels import MAX_LEVELS, gaps_of, key
+from fewterms.data.levels import MAX_LEVELS, as_numeral, gaps_of, key
 from fewterms.data.names import plain
 from fewterms.data.partition import Kind
 from fewterms.data.table import Table
@@ -21,9 +21,9 @@ _DAYS = {key(day[:n]): i for i, day in enumerate(WEEKDAYS) for n in (3, None)}
 _TOO_MANY = f"free text, or over {MAX_LEVELS} different values"
 
 
-def text_columns(table: Table) -> list[str]:
-    """The columns that may hold categories: those of text, and those that a frame declares so."""
-    declared = table.pieces[0].partition.declared_categories()
+def text_columns(table: Table, named: Sequence[str] = ()) -> list[str]:
+    """The columns that may hold categories: text, and numbers that a frame or the user calls so."""
+    declared = [*table.pieces[0].partition.declared_categories(), *named]
     schema = table.schema()
     counts = Counter(name for name, _ in schema)
     return [
@@ -54,23 +54,26 @@ def calendar_of(table: Table, clock: str | None, taken: Collection[str]) -> Cale
 
 
 def with_levels(
-    table: Table, selection: Selection, text: Sequence[str], droppable: bool
+    table: Table, selection: Selection, text: Sequence[str], droppable: bool, named: Sequence[str]
 ) -> tuple[Selection, dict[str, str]]:
     """The selection with the levels of its ``text`` inputs and its weekday, found in one pass.
 
     It also gives the reason for each input that it sets aside. Unless they are ``droppable``, an
-    input that can't be a category is an error.
+    input that can't be a category is an error. So is one that the user ``named`` as a category.
     """
     declared, gaps = table.pieces[0].partition.declared_categories(), gaps_of(table.missing)
     weekday = () if selection.calendar is None else (selection.calendar.weekday,)
     found, days = _tallied(table, selection, text, weekday)
     levels, reasons = dict.fromkeys(weekday, tuple(WEEKDAYS[int(day)] for day in days)), {}
     for name in text:
-        counts = _by_level(found.get(name), gaps)
-        reason = _objection(counts, name in declared, droppable)
+        spellings, optional = found.get(name), droppable and name not in named
+        if spellings is not None and name in named and (name, Kind.NUMBER) in table.schema():
+            spellings = _as_numerals(spellings, gaps)
+        counts = _by_level(spellings, gaps)
+        reason = _objection(counts, name in declared or name in named, optional)
         if counts is not None and reason is None:
             levels[name] = tuple(sorted(counts, key=_natural))
-        elif droppable:
+        elif optional:
             reasons[name] = str(reason)
         else:
             raise InputError(
@@ -100,6 +103,14 @@ def _tallied(
     )
     tallies = table.reduce("Listing the categories", reading, Tallies.of)
     return dict(zip(text, tallies.counts, strict=True)), sorted(tallies.values)
+
+
+def _as_numerals(spellings: Counter[str], gaps: Collection[str]) -> Counter[str]:
+    """With each number in one spelling, so that a fit on a text file suits a frame of floats."""
+    merged: Counter[str] = Counter()
+    for spelling, count in spellings.items():
+        merged[spelling if key(spelling) in gaps else as_numeral(spelling)] += count
+    return merged
 
 
 def _by_level(spellings: Counter[str] | None, gaps: Collection[str]) -> dict[str, int] | None:

@@ -137,11 +137,13 @@ def design_of(
     categories: bool = False,
     calendar: bool = False,
     needs_inputs: bool = True,
+    as_categories: Sequence[str] = (),
 ) -> Design:
     """Work out the columns. ``y`` and ``weights`` are each names in the table, or values.
 
-    With ``categories``, columns of text are inputs too. ``calendar`` adds the hour and the weekday.
-    A model of the target's own past doesn't need inputs.
+    With ``categories``, columns of text are inputs too, and the numbers ``as_categories`` are read
+    as text. ``calendar`` adds the hour and the weekday. A model of the target's own past doesn't
+    need inputs.
     """
     check_choice("calendar", calendar, (False, True))
     if table.named and (y is None or column_names(y)):  # values of y fix the rows as they are
@@ -167,7 +169,8 @@ def design_of(
         weight = _unused("sample_weight", [*present, *targets])
         beside[weight] = _weights(weights, table := table.counted())
     taken = [*targets, *([] if weight is None else [weight])]
-    text = text_columns(table) if categories and table.named else []
+    as_categories = table.spelled(as_categories) if as_categories else ()
+    text = text_columns(table, as_categories) if categories and table.named else []
     chosen, set_aside = _choose_inputs(table, inputs, taken, exclude, text)
     needs_inputs = needs_inputs and not calendar
     if needs_inputs:
@@ -179,6 +182,12 @@ def design_of(
         )
     for target in set(targets).intersection(chosen):
         raise InputError(f"{target!r} is both the target and an input. Take it out of the inputs.")
+    for name in as_categories:
+        if name not in chosen or name not in text:
+            raise InputError(
+                f"{name!r} can't be a category, since it isn't an input of numbers or text. "
+                "Name it in --inputs, or take it out of --categories."
+            )
     selection = Selection(tuple(chosen), tuple(targets), weight)
     if calendar:
         # The clock may have been excluded as an input, or be one.
@@ -186,7 +195,7 @@ def design_of(
         selection = replace(selection, inputs=(*chosen, timed.hour, timed.weekday), calendar=timed)
     table = table.beside(beside) if beside else table
     if (text := [name for name in text if name in chosen]) or calendar:
-        selection, reasons = with_levels(table, selection, text, inputs is None)
+        selection, reasons = with_levels(table, selection, text, inputs is None, as_categories)
         require_inputs(selection.inputs, set_aside := set_aside | reasons, table)
     return Design(
         table,

@@ -4,7 +4,7 @@ A polynomial imports nothing, and any other formula only the standard library.
 """
 
 from fewterms.data.glitches import CODES, OVERLOAD
-from fewterms.data.levels import UNSEEN, gaps_of, key
+from fewterms.data.levels import UNSEEN, gaps_of, key, spellings
 from fewterms.data.wall_clock import WEEKDAYS
 from fewterms.formula.printers import steps
 from fewterms.formula.printers.description import Description, Input
@@ -25,7 +25,11 @@ def write(formula: Description) -> str:
         p=formula.options.prefix,
         library=sorted(names_in(parsed(predict)) & set(steps.LIBRARY)),
         levels={
-            x.column: {key(word): k for k, word in enumerate(x.levels)} for x in used if x.levels
+            x.column: {
+                key(s): k for k, word in enumerate(x.levels) for s in spellings(word, x.levels)
+            }
+            for x in used
+            if x.levels
         },
         codes=table("codes", CODES) if "is_code" in names_in(parsed(program.step)) else [],
         overload=OVERLOAD,

@@ -91,7 +91,8 @@ class SqlPrinter(Printer):
 
     def is_level(self, i: int, levels: Iterable[str]) -> str:
         """A condition on a category."""
-        return self._earlier(columns.is_one_of(self._word(i), levels), self._inputs[i].lag)
+        x = self._inputs[i]
+        return self._earlier(columns.is_level(self._word(i), levels, x.levels), x.lag)
 
     def among(self, x: Expression, *codes: Expression) -> tuple[str, Binding]:
         if x.primitive == "variable" and (levels := self._inputs[int(x.value)].levels):

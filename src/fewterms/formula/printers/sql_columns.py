@@ -7,7 +7,7 @@ its type is worked out from that.
 from collections.abc import Iterable, Sequence
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from fewterms.data.levels import UNSEEN, gaps_of, key
+from fewterms.data.levels import UNSEEN, gaps_of, key, spellings
 from fewterms.errors import InputError
 
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
@@ -60,13 +60,19 @@ def is_one_of(cell: str, levels: Iterable[str]) -> str:
     return f"{cell} IN ({', '.join(texts) or 'NULL'})"
 
 
+def is_level(cell: str, chosen: Iterable[str], levels: Sequence[str]) -> str:
+    """A condition: the `word` is one of the ``chosen`` among a category's levels."""
+    return is_one_of(cell, (form for level in chosen for form in spellings(level, levels)))
+
+
 def holds_category(cell: str, levels: Sequence[str]) -> str:
     """A condition: the `word` is one of the levels, or is certainly a new one and not missing."""
     new = f"LTRIM({cell}, '{_PLAIN}') = '' AND {cell} NOT LIKE '%  %'"
-    return f"({is_one_of(cell, levels)} OR {new} AND NOT {is_one_of(cell, sorted(gaps_of(())))})"
+    known = is_level(cell, levels, levels)
+    return f"({known} OR {new} AND NOT {is_one_of(cell, sorted(gaps_of(())))})"
 
 
 def code_of(cell: str, levels: Sequence[str]) -> str:
     """The position of a `word` among the levels."""
-    cases = (f"WHEN {is_one_of(cell, [level])} THEN {code}" for code, level in enumerate(levels))
+    cases = (f"WHEN {is_level(cell, [level], levels)} THEN {k}" for k, level in enumerate(levels))
     return double(f"CASE {' '.join(cases)} ELSE {UNSEEN} END")

@@ -40,6 +40,10 @@ def fit(
     require: Annotated[
         list[str] | None, Option(metavar="A,B", help="Inputs that must appear in the formula.")
     ] = None,
+    categories: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Columns of numbers that are codes, such as a recipe's."),
+    ] = None,
     calendar: Annotated[
         bool, Option("--calendar", help="Add the clock's hour and weekday as inputs.")
     ] = False,
@@ -74,13 +78,13 @@ def fit(
     from fewterms.methods.polynomial.fit import fit_polynomial
 
     lagged = lags is not None or output_lags is not None
-    constrained = bool(increasing or decreasing or bounds or require or calendar)
+    constrained = bool(increasing or decreasing or bounds or require or categories or calendar)
     if tune_free_run is not None and not lagged:
         raise InputError("--tune-free-run is for a model of its own past. Add --output-lags.")
     if lagged and constrained:
         raise InputError(
-            "--increasing, --decreasing, --bounds, --require and --calendar are for a formula "
-            "without lags. Leave them out, or the lags."
+            "--increasing, --decreasing, --bounds, --require, --categories and --calendar are for "
+            "a formula without lags. Leave them out, or the lags."
         )
     with fitting_session(data, reading, fitting) as work:
         table = work.training(data, fitting, target)
@@ -108,7 +112,9 @@ def fit(
             lines = summary_of(work, found, fitting)
         else:
             formula = constrained or bool(settings.shapes)
-            design = design_from(table, inputs, fitting, target, weights, formula, calendar)
+            design = design_from(
+                table, inputs, fitting, target, weights, formula, calendar, as_categories=categories
+            )
             design = design.prepared()  # so that the hints find the rows that the fit has loaded
             if formula:
                 model = fit_formula(design, settings)
