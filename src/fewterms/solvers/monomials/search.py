@@ -79,6 +79,8 @@ def search(
         return _abandoned(starts.closest, settings)
     fit = starts.best()
     while _has_more(rows, wanted):
+        if hopeless and fit is not starts.closest and gives_up(fit):
+            return _abandoned(fit, settings)
         wanted *= 4
         last, rows = fit, draw(wanted)
         if settings.thorough and wanted <= CHOICE_ROWS and not last.settled:
@@ -93,8 +95,6 @@ def search(
         # The cap decides the size, by a wide margin, so more rows would only reshuffle equals.
         if wanted > CHOICE_ROWS and len(fit.terms) == limit > 0 and fit.weakest > _CLEAR:
             break
-        if gives_up(fit):
-            return _abandoned(fit, settings)
     return _found(centers.rounded(fit), settings)
 
 
