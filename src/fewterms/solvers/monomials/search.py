@@ -73,12 +73,14 @@ def search(
     starts = Starts(rows, pooled, settings, hasty=rows.n_rows >= wanted == FIRST_ROWS)
 
     def gives_up(fit: MonomialFit) -> bool:
-        return bool(hopeless and _has_more(rows, wanted) and not fit.settled and hopeless(fit))
+        return bool(
+            hopeless and _has_more(rows, wanted, settings) and not fit.settled and hopeless(fit)
+        )
 
     if hopeless and gives_up(starts.closest):
         return _abandoned(starts.closest, settings)
     fit = starts.best()
-    while _has_more(rows, wanted):
+    while _has_more(rows, wanted, settings):
         if hopeless and fit is not starts.closest and gives_up(fit):
             return _abandoned(fit, settings)
         wanted *= 4
@@ -98,9 +100,10 @@ def search(
     return _found(centers.rounded(fit), settings)
 
 
-def _has_more(rows: SearchRows, wanted: int) -> bool:
+def _has_more(rows: SearchRows, wanted: int, settings: PolynomialSettings) -> bool:
     """Whether there may be more rows than these, and a search could afford them."""
-    affordable = wanted < _USUAL_ROWS and rows.n_candidates * wanted <= SCAN_BUDGET // 4
+    most = _USUAL_ROWS if settings.thorough else _USUAL_ROWS // 4
+    affordable = wanted < most and rows.n_candidates * wanted <= SCAN_BUDGET // 4
     return rows.n_rows >= wanted and affordable
 
 
@@ -119,7 +122,7 @@ def _abandoned(fit: MonomialFit, settings: PolynomialSettings) -> Found:
 def _found(fit: MonomialFit, settings: PolynomialSettings) -> Found:
     """The final choice of size, in a table that also shows the next few terms."""
     spare: list[Term] = []
-    if settings.refine:
+    if settings.refine and settings.thorough:
         pool = StepwiseSelection(fit, propose(fit, Reach.NEAR) if fit.marginal else nearest(fit))
         spare = [pool.terms[-1] for _ in range(3) if pool.add()]
     ladder = choose_size(fit, settings, settings.term_limit, spare)

@@ -76,7 +76,8 @@ class PolynomialSettings:
 class QuickSettings(PolynomialSettings):
     """For a caller who runs many searches, and would rather not wait for the last 1% of the error.
 
-    A law that is clear on the first rows is found all the same.
+    The centres are chosen once, a quarter as many rows are drawn at the most, and on those only
+    the neighbours of the terms are tried. A law that is clear on the first rows is still found.
     """
 
     thorough = False
