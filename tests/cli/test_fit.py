@@ -181,17 +181,18 @@ def batches(cli, rng):
     frame = pd.DataFrame({"recipe": recipe, "flow": flow, "y": y})
     frame.to_csv("batches.csv", index=False)
     frame.to_csv("german.csv", index=False, sep=";", decimal=",", float_format="%.2f")
+    frame.to_csv("meter.csv", index=False, float_format="%.4E")
     frame.to_parquet("batches.parquet")
     return frame
 
 
-@pytest.mark.parametrize("source", ["batches.csv", "german.csv", "batches.parquet"])
+@pytest.mark.parametrize("source", ["batches.csv", "german.csv", "meter.csv", "batches.parquet"])
 def test_numbers_that_are_named_as_categories_match_in_any_spelling(cli, batches, source):
     fitted = cli("fit", source, "--target", "y", "--categories", "Recipe", "--out", "model.json")
     assert '(recipe == "2")' in fitted.out.splitlines()[0]
     model = ft.load("model.json")
     assert model.levels == {"recipe": ("1", "2", "2.5", "10")}
-    for rows in (batches, "batches.csv", "german.csv", "batches.parquet"):
+    for rows in (batches, "batches.csv", "german.csv", "meter.csv", "batches.parquet"):
         np.testing.assert_allclose(model.predict(rows), batches.y, atol=0.25)
 
 

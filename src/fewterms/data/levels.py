@@ -1,7 +1,7 @@
 """A column of categories as numbers. A cell's code is the position of its level among the levels.
 
 Cells match as column names do, whatever their letter case and padding. Where all levels are
-numbers, the zeros that end a decimal don't matter either.
+numbers, it doesn't matter how a decimal is spelled either.
 """
 
 import re
@@ -22,7 +22,8 @@ Levels: TypeAlias = dict[str, tuple[str, ...]]  # of each column of categories, 
 UNSEEN = -1.0  # the code of a word that is none of the levels
 MAX_LEVELS = 100
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
-_DECIMAL = re.compile(r"(-?\d+)(?:\.|,(?!\d{3}$))(\d*?)0*")  # the comma of 1,000 may be no mark
+# The comma of 1,000 may be no decimal mark, and the zeros of 007 may be part of a code.
+_DECIMAL = re.compile(r"-?\d{1,15}(\.|,(?!\d{3}$)|(?=e))\d{0,20}(e[-+]?\d\d?)?")
 
 key = plain  # what two cells have in common if they are of the same level
 
@@ -34,8 +35,9 @@ def gaps_of(missing: Iterable[str]) -> frozenset[str]:
 
 def as_numeral(word: str) -> str:
     """A decimal as a column of floats spells it: 2.0 is 2, and 0,10 is 0.1. Other words stay."""
-    match = _DECIMAL.fullmatch(word.strip())
-    return f"{match[1]}.{match[2]}".removesuffix(".") if match else word
+    if not _DECIMAL.fullmatch(text := key(word)):
+        return word
+    return np.format_float_positional(float(text.replace(",", ".")) + 0.0, trim="-")
 
 
 def _are_numerals(levels: Iterable[str]) -> bool:
