@@ -196,6 +196,14 @@ def test_numbers_that_are_named_as_categories_match_in_any_spelling(cli, batches
         np.testing.assert_allclose(model.predict(rows), batches.y, atol=0.25)
 
 
+def test_a_word_among_a_category_s_numbers_is_one_more_level(cli, batches):
+    batches.astype({"recipe": object}).replace({10.0: "trial"}).to_csv("mixed.csv", index=False)
+    cli("fit", "mixed.csv", "--target", "y", "--categories", "recipe", "--out", "model.json")
+    model = ft.load("model.json")
+    assert set(model.levels["recipe"]) == {"1", "2", "2.5", "trial"}
+    np.testing.assert_allclose(model.predict("mixed.csv"), batches.y, atol=0.25)
+
+
 def test_exports_read_a_category_s_number_from_a_float(cli, batches):
     cli("fit", "batches.csv", "--target", "y", "--categories", "recipe", "--out", "model.json")
     expected = ft.load("model.json").predict(batches)

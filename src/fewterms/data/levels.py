@@ -1,7 +1,7 @@
 """A column of categories as numbers. A cell's code is the position of its level among the levels.
 
-Cells match as column names do, whatever their letter case and padding. Where all levels are
-numbers, it doesn't matter how a decimal is spelled either.
+Cells match as column names do, whatever their letter case and padding. A decimal that is no level
+as it is spelled may be one as a float is spelled.
 """
 
 import re
@@ -21,7 +21,6 @@ Levels: TypeAlias = dict[str, tuple[str, ...]]  # of each column of categories, 
 
 UNSEEN = -1.0  # the code of a word that is none of the levels
 MAX_LEVELS = 100
-_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 # The comma of 1,000 may be no decimal mark, and the zeros of 007 may be part of a code.
 _DECIMAL = re.compile(r"-?\d{1,15}(\.|,(?!\d{3}$)|(?=e))\d{0,20}(e[-+]?\d\d?)?")
 
@@ -40,14 +39,11 @@ def as_numeral(word: str) -> str:
     return np.format_float_positional(float(text.replace(",", ".")) + 0.0, trim="-")
 
 
-def _are_numerals(levels: Iterable[str]) -> bool:
-    """Whether every level is a number, spelled as `as_numeral` does."""
-    return all(_NUMERAL.fullmatch(level) and as_numeral(level) == level for level in levels)
-
-
-def spellings(level: str, levels: Iterable[str]) -> list[str]:
-    """A level and, if all ``levels`` are numbers, the 2.0 that a program writes for a float 2."""
-    return [level, f"{level}.0"] if "." not in level and _are_numerals(levels) else [level]
+def spellings(level: str, levels: Collection[str]) -> list[str]:
+    """A level and, for a whole number, the 2.0 that a program writes for a float 2."""
+    as_float = f"{level}.0"
+    is_same = as_numeral(as_float) == level and as_float not in levels
+    return [level, as_float] if is_same else [level]
 
 
 def distinct(column: Labels) -> tuple[Labels, Ints]:
@@ -74,7 +70,5 @@ def codes_of(
             f"Column {name!r} of {source} holds {column.type}, not categories. Convert it to text."
         ) from None
     known = dict.fromkeys(gaps, nan) | {key(level): code for code, level in enumerate(levels)}
-    keys = list(map(key, words.to_pylist()))
-    if _are_numerals(levels):
-        keys = [word if word in known else as_numeral(word) for word in keys]
+    keys = (word if word in known else as_numeral(word) for word in map(key, words.to_pylist()))
     return np.array([known.get(word, UNSEEN) for word in keys], np.float64)[rows]
