@@ -10,6 +10,7 @@ import numpy as np
 from fewterms.arrays import Floats
 
 _ONE_WAY = 0.7  # share of its steps that a sweep of four or more levels takes in one direction
+_SAWTOOTH = 0.9  # that of sweeps over values that don't repeat, as when they were measured
 _SORTED = 0.98  # that of a sorted target, which may start anew in a few groups or files
 
 
@@ -50,7 +51,7 @@ def _planned(x: Floats) -> bool:
     changes = np.flatnonzero(x[1:] != x[:-1])
     one_way, repeats = _one_way(x), 2 * len(np.unique(x)) <= len(x)
     if one_way == 1 or not repeats:
-        return one_way == 1
+        return one_way == 1 or (one_way >= _SAWTOOTH and len(changes) >= 20)
     lengths = np.diff(changes, prepend=-1)
     on_a_beat = lengths.mean() >= 2 and lengths.std() < 0.3 * lengths.mean()
     return bool(on_a_beat or (one_way >= _ONE_WAY and len(changes) >= 20))
