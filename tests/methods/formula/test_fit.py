@@ -6,6 +6,7 @@ import pytest
 from laws import drift, planted_law, sensors
 
 import fewterms as ft
+from fewterms.solvers.row_order import in_time_order
 
 NO_WAVES = ["hinge", "step", "peak", "abs", "power", "log", "exp"]
 
@@ -246,3 +247,49 @@ def test_the_command_takes_the_same_settings(rng, cli):
     cli("fit", "plant.csv", "--target", "y", "--shapes", "none", "--out", "m.json")
     assert ft.load("m.json").kind == "polynomial"
     assert "LOW,HIGH" in cli("fit", "plant.csv", "--target", "y", "--bounds", "3").err
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_bend_does_not_explode_beyond_the_data(seed):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.uniform(2, 30, 100))
+    y = -100 * np.exp(-(((x - 20) / 4) ** 2)) + 20 * rng.normal(size=100)
+    beyond = ft.FormulaRegressor().fit(x[:, None], y).predict([[0.01], [60], [600]])
+    assert np.abs(beyond - y.mean()).max() < 1.3 * np.ptp(y)
+
+
+def test_a_noisy_cubic_is_bounded(rng):
+    x = rng.uniform(-2, 2, (200, 1))
+    y = x[:, 0] ** 3 + rng.normal(size=200)
+    assert ft.FormulaRegressor().fit(x, y).predict([[50]]) < y.max() + np.ptp(y) / 3
+
+
+def test_a_noisy_line_with_a_category_goes_on_beyond_the_data(rng):
+    frame = table(rng, lambda t: t.a, noise=0.5).assign(mode=rng.choice(["on", "wash"], 800))
+    frame["y"] += 3 * (frame["mode"] == "wash")
+    far = frame[:1].assign(a=100.0, mode="on")
+    assert ft.FormulaRegressor().fit(frame, "y").predict(far) == pytest.approx([100], rel=0.1)
+
+
+def test_a_jump_is_one_term_among_those_of_a_rough_plant(rng):
+    frame = table(rng, lambda t: rough(t) + 2.0 * (t.d > 6.2), n_rows=2000)
+    model = ft.FormulaRegressor(shapes=[*NO_WAVES, "sign"]).fit(frame, "y")
+    assert [term for term in model.terms_ if "d -" in term] == ["sign(d - 6.2)"]
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(500, 1), (1e7, 1), (0, 1e-9), (0, 1e12)])
+def test_a_knot_is_found_in_any_units(rng, offset, unit):
+    frame = table(rng, SHAPED["max(0, a - 6.5)"], noise=1e-4)
+    frame["a"] = offset + unit * frame.a
+    model = ft.FormulaRegressor(shapes=NO_WAVES).fit(frame, "y")
+    assert len(model.terms_) == 2
+    assert rms(model.predict(frame) - frame.y) < 1.1e-4 * frame.y.std()
+
+
+def test_sweeps_whose_values_never_repeat_are_not_taken_for_a_drift(rng):
+    speed = np.sort(rng.uniform(1, 6, (6, 50))).ravel()
+    size = np.repeat([6.0, 5, 4, 3, 2, 1], 50)
+    y = np.sqrt(size) + np.abs(speed - 3) / size + 0.01 * rng.normal(size=300)
+    X = np.column_stack([size, speed])
+    assert not in_time_order(X, y)
+    assert ft.PolynomialRegressor().fit(X, y).score(X, y) > 0.9

@@ -142,3 +142,18 @@ def test_a_steep_exponential_is_not_written_as_a_cosh():
     data = {name: rng.uniform(*ends, 2000) for name, ends in ranges.items()}
     rate = 4e9 * np.exp(-7200 / data["T"]) * data["c"] ** 1.5 * (1 + 0.02 * rng.normal(size=2000))
     assert ft.FormulaRegressor().fit(data, rate).terms_ == ["c^1.5*exp(-7200/T)"]
+
+
+@pytest.mark.parametrize("name", ["valve", "wall", "von Mises"])
+def test_a_law_is_found_in_a_log_whose_inputs_wander(rng, name):
+    formula, ranges = ENGINEERING[name]
+    shares = 0.5 + np.tanh(drift(rng, (1500, len(ranges)), 0.95)).T / 2
+    inputs = {
+        x: low + (high - low) * s
+        for (x, (low, high)), s in zip(ranges.items(), shares, strict=True)
+    }
+    clean = eval(formula, {"sqrt": np.sqrt}, inputs)
+    frame = pd.DataFrame(inputs).assign(y=clean + 0.01 * clean.std() * rng.normal(size=1500))
+    model = ft.FormulaRegressor().fit(frame, "y")
+    assert is_law(model)
+    assert np.std(model.predict(frame) - clean) < 0.002 * clean.std()

@@ -19,6 +19,12 @@ class Category(Shape, frozen=True):
     def expression(self, x: Expression) -> Expression:
         return call("among", x, *self.codes)
 
+    def values(self, x: Floats) -> Floats:
+        values: Floats = 0 * x  # a missing level stays missing
+        for code in self.codes:
+            values += x == code
+        return values
+
     def slopes(self, x: Floats) -> Floats:
         return np.zeros_like(x)
 

@@ -42,7 +42,7 @@ class Hinge(Held, frozen=True):
             yield cls(column.variable, knot, below=True, low=column.floor)
 
     def gradients(self, x: Floats, values: Floats) -> Sequence[Floats]:
-        return (np.multiply(values > 0, -self.trend, dtype=np.float64),)
+        return (np.multiply(values > 0, -self.trend, dtype=values.dtype),)
 
     def strides(self, column: Column) -> Sequence[float]:
         return (column.spread / 2,)

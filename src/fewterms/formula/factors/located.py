@@ -44,7 +44,8 @@ class Located(Held, frozen=True):
     def distance_expression(self, x: Expression) -> Expression:
         """z in primitives, without the width's sign."""
         x = self.held_expression(x)
-        return (call("log", x / self.middle) if self.ratio else x - self.middle) / abs(self.width)
+        distance = call("log", x / self.middle) if self.ratio else x - self.middle
+        return distance if abs(self.width) == 1 else distance / abs(self.width)
 
     def rates(self, z: Floats, values: Floats) -> Floats:
         """The derivative in z."""

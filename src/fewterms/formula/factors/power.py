@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from msgspec.structs import replace
 
-from fewterms.arrays import TINY, Floats
+from fewterms.arrays import Floats
 from fewterms.formula.expression import Expression, call
 from fewterms.formula.factors.column import Column
 from fewterms.formula.factors.shape import Held
@@ -47,7 +47,7 @@ class Power(Held, frozen=True):
                 yield cls(column.variable, exponent, low=column.positive_floor).limited(column)
 
     def gradients(self, x: Floats, values: Floats) -> Sequence[Floats]:
-        return (values * np.log(np.maximum(self.held(x), TINY)),)
+        return (values * np.log(np.maximum(self.held(x), np.finfo(x.dtype).tiny)),)
 
     def strides(self, column: Column) -> Sequence[float]:
         return (0.5 / (column.log_spread or 1.0),)

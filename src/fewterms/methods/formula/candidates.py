@@ -9,6 +9,7 @@ import numpy as np
 from fewterms.arrays import Floats
 from fewterms.data.blocks import Block
 from fewterms.formula.equation import within
+from fewterms.formula.factors.category import Category
 from fewterms.formula.factors.centred import Centred
 from fewterms.formula.terms import Term, centred_terms, term_values
 from fewterms.solvers.evidence import evidence_between
@@ -17,6 +18,7 @@ from fewterms.solvers.shapes.fit import Product
 from fewterms.solvers.shapes.rows import Prior
 from fewterms.solvers.shapes.search import search_shapes
 from fewterms.solvers.shapes.settings import ShapeSettings
+from fewterms.solvers.shapes.verdicts import NOISY
 
 _MOST_HINTS = 24
 # The evidence, in twice the log-likelihood, that each further number must bring. A law's numbers
@@ -28,8 +30,8 @@ _LAWS_NUMBER, _OTHER_NUMBER = 10.0, 3.0
 class Candidate:
     """Terms in the order of their worth, with the RMS errors of each size on ``n_rows`` rows.
 
-    A law is trusted beyond the data. An approximation has a ``prior``, and gets bounds.
-    ``coefs``, if a search gave them, start with the intercept.
+    A law is trusted beyond the data, unless it `is_rough`. An approximation has a ``prior``, and
+    gets bounds. ``coefs``, if a search gave them, start with the intercept.
     """
 
     terms: Sequence[Term]
@@ -44,6 +46,22 @@ class Candidate:
         """The coefficients, and the numbers that were fitted inside the factors."""
         shapes = (f for f in set().union(*self.terms) if not isinstance(f, Centred))
         return len(self.terms) + sum(len(getattr(shape, "free", ())) for shape in shapes)
+
+    @property
+    def left(self) -> float:
+        """The share of the target's variance that it leaves."""
+        return float(self.fitted[len(self.terms)] / (self.fitted[0] or 1.0)) ** 2
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether it bends, and leaves too much of the target to be trusted beyond the data."""
+        straight = all(len(t) == 1 and isinstance(t[0], Centred | Category) for t in self.terms)
+        return self.left > NOISY**2 and not straight
+
+    @property
+    def has_cube(self) -> bool:
+        """Whether a factor stands three times in a term, as when a polynomial imitates a bend."""
+        return any(term.count(factor) > 2 for term in self.terms for factor in term)
 
     @property
     def is_polynomial(self) -> bool:

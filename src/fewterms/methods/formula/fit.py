@@ -5,9 +5,9 @@ matter, unless a physical law is shorter. Otherwise a law and then shapes are se
 and the winner's coefficients come from all rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from time import perf_counter
 
 import numpy as np
@@ -25,7 +25,7 @@ from fewterms.formula.terms import centred_terms, factor_values, inputs_of, prod
 from fewterms.methods.formula import candidates
 from fewterms.methods.formula.candidates import Candidate
 from fewterms.methods.formula.knowledge import bounds_for, defined_throughout, obeys, with_required
-from fewterms.methods.formula.law import Contender, FittedLaw, settings_beside
+from fewterms.methods.formula.law import Contender, FittedLaw, outdone, settings_beside
 from fewterms.methods.formula.model import FormulaModel, InnerNumber
 from fewterms.methods.formula.settings import FormulaSettings, positions
 from fewterms.methods.polynomial.fit import (
@@ -46,7 +46,7 @@ from fewterms.solvers.shapes.monotone import BARRED, needed_sign
 from fewterms.summaries.survey import Survey
 from fewterms.threads import serial_blas
 
-_SEARCH_ROWS = 6000
+_SEARCH_ROWS = 5000
 _MOST_ROWS = 2**15  # for a second search, when the first one's sample missed something rare
 _MOST_BENDING = 32  # inputs that may have shapes; the others have plain factors
 _SUSPECT = 2.0  # standard deviations of misfit that are worth a look at more rows
@@ -86,6 +86,7 @@ class _TargetFit:
         self.required = positions(settings.require, design)
         self.has_shapes = bool(settings.shapes or self.shapes.categorical)
         self.inner_numbers: tuple[InnerNumber, ...] = ()
+        self.misfit = False  # whether the polynomial plainly misses some shape
 
     @cached_property
     def sample(self) -> Block:
@@ -97,10 +98,11 @@ class _TargetFit:
         hopeless = self._hopeless if self.has_shapes else None
         found = find_terms(self.sampler, self.settings, hopeless=hopeless)
         scores = self._misfits(found)
-        law = None if scores is None else self._law(found, scores)
+        rival = cache(partial(self._rival, found, scores))
+        law = None if scores is None else self._law(found, scores, rival)
         won = self._fitted_law(law) if law is not None and law.decisive else None
         if won is None:
-            found, winner, fitted = self._without_law(found, scores)
+            found, winner, fitted = self._without_law(found, rival())
             own = fitted.equation
             if law is not None and not law.decisive:
                 values = own.term_values(self.sample.X, range(self.sample.X.shape[1]))
@@ -113,9 +115,10 @@ class _TargetFit:
         ladder = replace(found.ladder, fitted=winner.fitted, held_out=winner.held_out)
         return replace(found, ladder=ladder, n_rows=winner.n_rows), fitted, unscreened(self.sampler)
 
-    def _without_law(self, found: Found, scores: Floats | None) -> tuple[Found, Candidate, Fitted]:
-        """The better of the polynomial and a formula of shapes."""
-        winner = None if scores is None else self._rival(found, scores)
+    def _without_law(
+        self, found: Found, winner: Candidate | None
+    ) -> tuple[Found, Candidate, Fitted]:
+        """The better of the polynomial and a formula of shapes that beat it on the sample."""
         if winner is not None and found.abandoned and winner.is_polynomial:
             found = find_terms(self.sampler, self.settings)
             holder = candidates.polynomial(found)
@@ -158,18 +161,21 @@ class _TargetFit:
             return None
         return misfits(self.sample.X, errors, holder.terms, self.shapes.categorical)
 
-    def _law(self, found: Found, scores: Floats) -> Contender | None:
+    def _law(
+        self, found: Found, scores: Floats, rival: Callable[[], Candidate | None]
+    ) -> Contender | None:
         """A law that beats the polynomial, and has the required inputs. No law has a category."""
         if "power" not in self.shapes.shapes or any(
             scores[list(self.shapes.categorical)] > EVIDENT
         ):
             return None
+        holder = self._robustly(candidates.polynomial(found))
+        fits = scores.max() <= EVIDENT and not found.abandoned
+        search = settings_beside(holder.terms, holder.left if fits else None, self.settings.seed)
+        if not fits:
+            search = replace(search, outdone=partial(outdone, holder, rival))
         if progress := self.design.table.runner.progress:
             progress("Searching for a law", 0, 1)
-        holder, errors = self._robustly(candidates.polynomial(found)), found.ladder.fitted
-        fits = scores.max() <= EVIDENT and not found.abandoned
-        left = float(errors[len(found.terms)] / (errors[0] or 1.0)) ** 2 if fits else None
-        search = settings_beside(holder.terms, left, self.settings.seed)
         law = Contender.searched(self.sampler, self.design.ranges, self.shapes, search)
         if law is None or not set(self.required) <= set(law.inputs):
             return None
@@ -184,16 +190,18 @@ class _TargetFit:
         directions, ranges = self.shapes.directions, self.design.ranges
         return won if obeys(won.fitted.equation, directions, self.sample, ranges) else None
 
-    def _rival(self, found: Found, scores: Floats) -> Candidate | None:
+    def _rival(self, found: Found, scores: Floats | None) -> Candidate | None:
         """A formula of shapes that beats the polynomial, if there is one."""
-        holder, misfit = candidates.polynomial(found), scores.max() > EVIDENT
-        if not misfit and not found.doubtful:
+        if scores is None:
             return None
-        scores[inputs_of(holder.terms)] += EVIDENT
+        holder, self.misfit = candidates.polynomial(found), bool(scores.max() > EVIDENT)
+        if not self.misfit and not found.doubtful:
+            return None
+        scores = scores + EVIDENT * np.isin(range(len(scores)), inputs_of(holder.terms))
         bending = frozenset(np.argsort(-scores)[:_MOST_BENDING].tolist())
         self.shapes = replace(self.shapes, bending=bending)
         rival = self._shaped(found, _SEARCH_ROWS)
-        if not misfit and rival.prior is not None and not found.abandoned:
+        if not self.misfit and rival.prior is not None and not found.abandoned:
             return None  # nothing speaks against the polynomial, so only a law may take its place
         wins = candidates.beats(rival, self._robustly(holder), self.sample, self.shapes)
         return rival if wins else None
@@ -227,6 +235,9 @@ class _TargetFit:
         if self.shapes.categorical and self._worse_than_linear(fitted, BEYOND_LUCK):
             winner = winner.with_terms(baseline_terms(self.design.selection))
             fitted = self._fitted(winner)
+        elif winner.is_rough and (self.misfit or winner.has_cube):
+            coefs = candidates.coefs_on(self._robustly(winner), self.sample)
+            fitted = self._fitted(winner := replace(winner, coefs=coefs))  # which bounds it
         elif self.required or self.shapes.bounds != (None, None):
             fitted = self._fitted(winner := self._robustly(winner))
         if not obeys(fitted.equation, directions, self.sample, self.design.ranges):

@@ -96,10 +96,11 @@ def defined_throughout(
 
 
 def bounds_for(candidate: Candidate, sample: Block, given: Bounds) -> Bounds:
-    """The user's bounds and, at an end without one, what a formula with shapes must stay within."""
+    """The user's bounds and, at an end without one, what a searched formula must stay within."""
     if candidate.coefs is None or not candidate.terms:
         return given
-    y, predicted, is_law = sample.Y[:, 0], predictions(candidate, sample), candidate.prior is None
+    y, predicted = sample.Y[:, 0], predictions(candidate, sample)
+    is_law = candidate.prior is None and not candidate.is_rough
     low = _lower_bound(y, predicted, is_law) if given[0] is None else given[0]
     below = _lower_bound(-y, -predicted, is_law)
     high = 0.0 - below if given[1] is None and below is not None else given[1]

@@ -1,6 +1,7 @@
 """A physical law as one of the formulas that compete for a target, and when it wins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import inf, log
@@ -19,6 +20,7 @@ from fewterms.formula.factors.centred import Centred
 from fewterms.formula.law_terms import listed_terms
 from fewterms.formula.terms import Term, inputs_of, term_values
 from fewterms.methods.formula.candidates import Candidate
+from fewterms.methods.formula.knowledge import bounds_for
 from fewterms.methods.formula.model import InnerNumber
 from fewterms.solvers.evidence import evidence_between, stretch_errors
 from fewterms.solvers.laws.estimate import N_STRETCHES, EstimatedLaw, LawLoss, NormalSums, estimated
@@ -39,8 +41,12 @@ _INDEPENDENT = 2.0  # rows that count as one, at most
 _LUCK = 5.0
 _CLEARLY_SHORTER = 0.75  # units of length
 _TELLING_ROWS = 1000  # on fewer, a smooth curve can pass for a kink
-_FEW_INPUTS, _MANY_TERMS = 3, 16
+_FEW_INPUTS, _MANY_SHAPES, _MANY_TERMS = 3, 12, 16
 _MOSTLY = 0.05  # the share of the variance that such a product may leave beyond the noise
+_NEARLY_EXACT, _HEAVY_NOISE = 1e-5, 0.15**2  # shares of the variance that a formula leaves
+# Times a rival's squared error. Of 170 laws on drifting inputs, hardly any that the search went on
+# to find was so far behind at first, or after two rounds of changes. Most real tables are.
+_FIRST_BEHIND, _BEHIND = 2.0, 4.0
 _KINDS = {"sum": "power", "abs": "abs", "exp": "exp", "log": "log"}
 
 
@@ -69,7 +75,7 @@ class Contender:
         search: LawSettings,
     ) -> "Contender | None":
         """The best law, if it is believable and allowed."""
-        needed = sampler.needed
+        sampler = copy(sampler)  # the inputs that a law needs are nothing to the other searches
         while True:
             rows = sampler.in_order(SAMPLE_ROWS if search.effort else SAMPLE_ROWS // 8)
             X, names = rows.X.copy(), rows.selection.inputs
@@ -80,7 +86,6 @@ class Contender:
             # An input whose gaps were filled must be searched again, on the rows that have it.
             filled = set(law.inputs if law else ()) & sampler.filled - set(sampler.needed)
             if not filled:
-                sampler.needed = needed
                 return law if law and law._believable() and law._allowed() else None
             sampler.needed = [*sampler.needed, *filled]
 
@@ -144,8 +149,10 @@ class Contender:
         wording = Wording(estimate.law, self.inputs)
         coefs = {(): 0.0} | wording.sum_of()
         terms, given = list(coefs)[1:], np.array(list(coefs.values()))
-        restraint = _restraint(given, self.settings.bounds, sample)
         usable = sample.rows(np.isfinite(given @ _values(terms, sample)))
+        candidate, bounds = _candidate(terms, given, usable), self.settings.bounds
+        bounds = bounds_for(candidate, usable, bounds) if candidate.is_rough else bounds
+        restraint = _restraint(given, bounds, sample)
         fitted = fit_terms(design, terms, usable, self.settings.robust, given, restraint, in_time)
         known = {
             wording.term(estimate.law.powers[t]): estimate.coef_errors[t]
@@ -154,7 +161,7 @@ class Contender:
         standard_errors = np.array([known.get(term, np.nan) for term in coefs])
         equation = replace(fitted.equation, standard_errors=standard_errors, is_law=True)
         return FittedLaw(
-            _candidate(terms, given, usable),
+            candidate,
             replace(fitted, equation=equation),
             _inner_numbers(estimate, wording),
         )
@@ -219,6 +226,28 @@ def settings_beside(polynomial: Sequence[Term], left: float | None, seed: int) -
         return settings
     effort *= len(hinted) <= max(2 * _FEW_INPUTS, len(polynomial) - 1)
     return replace(settings, most_left=_MOSTLY + 1.5 * left, effort=effort)
+
+
+def outdone(
+    polynomial: Candidate, rival: Callable[[], Candidate | None], left: float, first: bool
+) -> bool:
+    """Whether other formulas leave no hope for a law that leaves this share of the variance.
+
+    The ``first`` law is one product of powers. Under heavy noise a few shapes imitate any short
+    law, unless it is steep, and then that product comes close. So a noisy table that takes many
+    shapes of many inputs has no other law. The ``rival`` is searched for only if it is needed.
+    """
+    if left < _NEARLY_EXACT or (
+        first and min(left / _FIRST_BEHIND, polynomial.left) < _HEAVY_NOISE
+    ):
+        return False
+    other = rival() or polynomial
+    size = len(other.terms)
+    if first:
+        rich = size > _MANY_SHAPES and len(inputs_of(other.terms)) > _FEW_INPUTS
+        return rich and _HEAVY_NOISE < other.left < left / _FIRST_BEHIND
+    # Its own rows flatter it and held-out stretches are hard on it, so both count.
+    return bool(left * other.fitted[size] > _BEHIND * other.left * other.held_out[size])
 
 
 def _degree(law: PhysicalLaw, owner: int) -> float:

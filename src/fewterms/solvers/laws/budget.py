@@ -11,8 +11,6 @@ from a sweep over the Feynman laws and 15 real tables. One round of changes take
 from dataclasses import dataclass
 from math import exp, log
 
-import numpy as np
-
 from fewterms.solvers.laws.frontier import Frontier
 
 _MOST = 6e5
@@ -25,7 +23,7 @@ _PATIENCE = 3
 
 @dataclass(frozen=True)
 class Budget:
-    """A share of the usual work, on a table whose first law's errors may be ``drifting``."""
+    """A share of the usual work. It is less if the first law's errors are ``drifting``."""
 
     effort: float
     drifting: bool
@@ -35,10 +33,7 @@ class Budget:
         rows, law = frontier.rows, frontier.best.law
         closeness = min(fit.score(_PRICE_OF_CLOSENESS) for fit in frontier.found) - log(rows.spread)
         earned = _FOR_CLOSENESS * exp(-0.6 * closeness)
-        # Errors that drift are mostly those of a plant with something unmeasured, which has no law.
-        # But the first law, a product, tells nothing about a target that changes its sign.
-        both_signs = abs(float(rows.target @ np.abs(rows.target))) < 0.95 * rows.total
-        patience = _PATIENCE if both_signs or not self.drifting else 1
+        patience = 1 if self.drifting else _PATIENCE
         allowed = min(frontier.halved_at + patience * _FOR_A_HALVING, patience * _FOR_ALL_HALVINGS)
         if frontier.settled:
             doubts = law.n_parts - 1 + int(law.free_powers.sum()) * (law.n_parts > 1)

@@ -73,7 +73,7 @@ class Frontier:
         self.found: list[LawFit] = []
         self.examined, self.settled, self.improved_at = False, False, 0.0
         self.halved_at, self._halved_to = 0.0, inf
-        self._diving = False
+        self._diving, self._first_changed_at = False, inf
         self._waiting: list[_WaitingLaw] = []
         self._changed: list[_WaitingLaw] = []
         for fit in starts:
@@ -87,6 +87,17 @@ class Frontier:
     def exact(self) -> bool:
         """Whether the best law leaves nothing but rounding."""
         return self.best.rss <= self.rows.floor
+
+    @property
+    def closest(self) -> LawFit:
+        """The law with the least error, however long it is."""
+        return min([*self.found, *(entry.fit for entry in self._waiting)], key=lambda fit: fit.rss)
+
+    @property
+    def under_way(self) -> bool:
+        """Whether it has changed two laws, or done as much work, and has not ended."""
+        begun = len(self._changed) >= 2 or self.rows.work > 2 * self._first_changed_at
+        return begun and not (self.settled or self.exact)
 
     def explore(self, worthwhile: Callable[["Frontier"], bool]) -> None:
         """Change one law after another, for as long as that is worthwhile."""
@@ -187,6 +198,7 @@ class Frontier:
                 hoped = log(neighbour.rss + rows.floor) + _EXPLORING_PRICE * length
                 self._queue(_WaitingLaw(neighbour, hoped, simplified=False), length)
                 self.settled &= fit is not self.best or neighbour.rss > fit.rss - 2 * least
+        self._first_changed_at = min(self._first_changed_at, rows.work)
 
     def _try_sums(self, inputs: list[int], least_rss: float) -> None:
         """Admit a plain sum or a quotient that beats the first law's changes.

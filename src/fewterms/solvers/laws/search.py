@@ -8,7 +8,7 @@ more rows, twice, and are changed further only if those rows show that something
 Between the rounds the errors say whether the noise is even or proportional, and whether it drifts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -57,11 +57,16 @@ class LawSettings:
     The search begins with one product of powers. It gives up if that leaves more than
     ``most_left`` of the target's variance, or if the best law on a few rows leaves over twice the
     share ``to_match``. ``effort`` is the share of its usual work that it may spend on other laws.
+
+    Errors that drift are mostly those of a plant with no law. The search then asks if it is
+    ``outdone`` by a formula of another kind: with the share that its first law leaves and True,
+    and again, once it is under way, with that of its closest law and False.
     """
 
     hinted: Sequence[int] = ()
     most_left: float = inf
     to_match: float = inf
+    outdone: Callable[[float, bool], bool] = lambda left, first: False
     effort: float = 1.0
     seed: int = 0
 
@@ -130,8 +135,20 @@ def _searched(sample: _Sample, settings: LawSettings) -> FoundLaw | None:
     frontier = Frontier(rows, price_of_length(rows.n_rows), starts)
     if not frontier.found or _left_by(frontier.best) > settings.most_left:
         return None
-    drifting = sample.drift_in(evaluated(frontier.best.law, many).residual) > 1
-    frontier.explore(Budget(settings.effort, drifting).allows)
+
+    def drifts(fit: LawFit) -> bool:
+        return sample.drift_in(evaluated(fit.law, many).residual) > 1
+
+    # The first law, a product, tells nothing about a target that changes its sign.
+    one_sign = abs(float(rows.target @ np.abs(rows.target))) >= 0.95 * rows.total
+    budget = Budget(settings.effort, drifting := one_sign and drifts(frontier.best))
+    if drifting and settings.outdone(_left_by(frontier.best), True):
+        return None
+    frontier.explore(lambda own: budget.allows(own) and not (drifting and own.under_way))
+    if drifting and frontier.under_way:
+        if drifts(frontier.closest) and settings.outdone(_left_by(frontier.closest), False):
+            return None
+        frontier.explore(budget.allows)
     if _left_by(frontier.best) > 2 * settings.to_match:
         return None
     for count in sorted({min(n_rows, _SECOND_ROWS), n_rows}):

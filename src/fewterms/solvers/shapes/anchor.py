@@ -8,6 +8,7 @@ two measurements of one thing. So it steadies a rough fit, and lets go of one th
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fewterms.arrays import TINY, Floats
 from fewterms.held_out import stretch_ends
@@ -15,10 +16,10 @@ from fewterms.solvers.shapes.fit import Aim, ShapeFit
 from fewterms.solvers.shapes.rows import ShapeRows
 from fewterms.solvers.shapes.target import Target
 
-_FIRMNESS = 0.02  # the weight of all imagined rows over that of the real ones
-_FOR_CROWDING = 0.8  # times the numbers over the rows, which adds to that weight
-_PEAK_ROWS = 3.0  # a term's largest possible value costs as if this many rows had asked for 0
-_LINEAR_RIDGE = 0.01  # on standardised inputs, so that near-copies can't cancel
+_FIRMNESS = 0.035  # the weight of all imagined rows over that of the real ones
+_FOR_CROWDING = 0.4  # times the numbers over the rows, which adds to that weight
+_PEAK_ROWS = 0.7  # a term's largest possible value costs as if this many rows had asked for 0
+_LINEAR_RIDGE = 0.003  # on standardised inputs, so that near-copies can't cancel
 
 
 class Anchor:
@@ -75,10 +76,13 @@ class Anchor:
 
 def _stretch_error(basis: Floats, residual: Floats) -> float:
     """The mean squared error on each stretch when fitted to the others, for a damped basis."""
-    total = TINY
+    total, whole = TINY, np.eye(len(basis)) * (1 + 1e-5)
     for start, stop in pairwise([0, *stretch_ends(len(residual)), len(residual)]):
         part, own = basis[:, start:stop], residual[start:stop].astype(basis.dtype)
-        others = np.eye(len(part)) * (1 + 1e-5) - part @ part.T
-        missed = own + np.linalg.solve(others, part @ own).astype(basis.dtype) @ part
+        others, right = whole - part @ part.T, part @ own
+        _, shifts, failed = lapack.dposv(others, right)
+        # Rounding can tip the matrix where a term varies in one stretch alone.
+        shifts = np.linalg.solve(others, right) if failed else shifts
+        missed = own + shifts.astype(basis.dtype) @ part
         total += float(missed @ missed)
     return total / len(residual) + 1e-30

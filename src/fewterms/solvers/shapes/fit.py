@@ -38,7 +38,7 @@ class Aim:
     @cached_property
     def floor(self) -> float:
         """The loss that rounding errors can leave."""
-        resolution = 1e-6 if self.root.dtype == np.float32 else 1e-10
+        resolution = 1e-5 if self.root.dtype == np.float32 else 1e-10
         return resolution**2 * float(self.target @ self.target) + TINY
 
 
@@ -51,7 +51,7 @@ class ShapeFit:
             terms = [term for term in terms if needed_sign(term, directions) != BARRED]
         self.aim, self.terms = aim, list(dict.fromkeys(terms))
         self.factors = {
-            factor: known.get(factor) or Sampled(factor, aim.rows, aim.root.dtype)
+            factor: known.get(factor) or Sampled(factor, aim.rows, aim.root.dtype.type)
             for factor in dict.fromkeys(factor for term in terms for factor in term)
         }
         self.values = self.products([(), *self.terms])
@@ -145,9 +145,20 @@ class Tangent:
         return whitening(gram, 30 * float(np.finfo(self.jacobian.dtype).eps))
 
     @cached_property
+    def inverse(self) -> Floats:
+        """`whitened` under the usual damping."""
+        return self.whitened(self.damped(DAMPING))
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """How fast half the loss falls in each number. The coefficients are at their best."""
+        inner = self.jacobian[self.n_coefs :]
+        return np.append(np.zeros(self.n_coefs), inner @ self._residual.astype(inner.dtype))
+
+    @cached_property
     def basis(self) -> Any:
         """Orthonormal rows, but for the damping, that span the moves which the fit can make."""
-        return self.whitened(self.damped(DAMPING)).astype(self.jacobian.dtype) @ self.jacobian
+        return self.inverse.astype(self.jacobian.dtype) @ self.jacobian
 
     @cached_property
     def leverages(self) -> Any:
@@ -165,12 +176,11 @@ class Tangent:
 
 def whitening(gram: Floats, jitter: float) -> Floats:
     """The inverse of the Cholesky factor, after adding a share of the diagonal to itself."""
-    scales = 1 / np.sqrt(gram.diagonal() + 1e-100)
-    unit = gram * scales * scales[:, None]
     while True:
-        np.fill_diagonal(unit, 1 + jitter)
-        factor, failed = lapack.dpotrf(unit, lower=True)
+        raised = np.array(gram.T, order="F")
+        raised.flat[:: len(gram) + 1] = gram.diagonal() * (1 + jitter) + 1e-100
+        factor, failed = lapack.dpotrf(raised, lower=True, overwrite_a=True)
         if not failed or jitter > 1:
-            inverse: Floats = lapack.dtrtri(factor, lower=True)[0] * scales
+            inverse: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
             return inverse
         jitter *= 30

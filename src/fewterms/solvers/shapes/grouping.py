@@ -6,6 +6,7 @@ the groups are read afresh from those.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import log
 
 import numpy as np
@@ -19,15 +20,14 @@ _LEVEL = 0.02  # the price of listing a level, as a share of a term's: it only s
 
 def regrouped(fit: ShapeFit, price: float) -> ShapeFit:
     """The fit with other groups of levels, wherever that is shorter at less than a term's price."""
-    families = {
-        (factor.variable, _sorted(_without(term, factor))): None
-        for term in fit.terms
-        for factor in term
-        if isinstance(factor, Category)
-    }
-    for variable, rest in families:
-        rivals = map(fit.with_terms, _rewritten(fit, variable, rest, price))
-        fit = min([fit, *rivals], key=lambda each: _score(each, price))
+    for variable in {factor.variable for factor in fit.factors if isinstance(factor, Category)}:
+        for rest in dict.fromkeys(_parted(term, variable)[1] for term in fit.terms):
+            rivals = [
+                fit.with_terms(terms)
+                for terms in _rewritten(fit, variable, rest, price)
+                if len(terms) <= len(fit.terms) and set(terms) != set(fit.terms)
+            ]
+            fit = min([fit, *rivals], key=lambda each: _score(each, price)) if rivals else fit
     return fit
 
 
@@ -35,20 +35,21 @@ def _rewritten(
     fit: ShapeFit, variable: int, rest: Product, price: float
 ) -> Iterator[list[Product]]:
     """Other ways to write the terms that are ``rest``, alone or times some of these levels."""
-    codes = np.array(fit.aim.rows.columns[variable].codes)
-    effects, others, found = np.zeros(len(codes)), [], False
-    for term, coef in zip(fit.terms, fit.coefs[1:], strict=True):
-        own = next((f for f in term if isinstance(f, Category) and f.variable == variable), None)
-        if _sorted(term if own is None else _without(term, own)) != rest:
-            others.append(term)
-        elif own is None:
-            effects += coef
-        else:
-            effects, found = effects + coef * np.isin(codes, own.codes), True
-    if not found:  # an earlier family shared its terms
+    parts = [_parted(term, variable) for term in fit.terms]
+    family = [
+        (own, coef)
+        for (own, other), coef in zip(parts, fit.coefs[1:], strict=True)
+        if other == rest
+    ]
+    if not any(own for own, _ in family):
         return
+    others = [term for term, (_, other) in zip(fit.terms, parts, strict=True) if other != rest]
+    codes = np.array(levels := fit.aim.rows.columns[variable].codes)
+    effects = np.array(
+        [sum(c for own, c in family if not own or code in own.codes) for code in levels], float
+    )
     squares = np.square(fit.products([rest])[0])
-    masses = (fit.aim.rows.X[variable] == codes[:, None]) @ squares.astype(np.float64)
+    masses = np.bincount(fit.aim.rows.X[variable].astype(np.intp).clip(-1) + 1, squares)[codes + 1]
     groups = _merged(effects, masses, price * max(fit.loss, fit.aim.floor))
 
     def apart_from(base: list[int]) -> list[Product]:
@@ -60,17 +61,23 @@ def _rewritten(
         yield [*others, *apart_from(min(groups, key=lambda group: abs(effects[group].mean())))]
 
 
-def _merged(effects: Floats, masses: Floats, allowed: float) -> list[list[int]]:
+def _merged(effects: Floats, weights: Floats, allowed: float) -> list[list[int]]:
     """The levels in groups. Neighbours are merged while that adds less than this to the loss."""
-    order = np.argsort(effects, kind="stable")
-    groups, means, masses = [[i] for i in order.tolist()], effects[order], masses[order] + 1e-30
+    order = np.argsort(effects, kind="stable").tolist()
+    groups, means, masses = (
+        [[i] for i in order],
+        effects[order].tolist(),
+        (weights[order] + 1e-30).tolist(),
+    )
     while len(groups) > 1:
-        costs = np.diff(means) ** 2 / (1 / masses[:-1] + 1 / masses[1:])
-        if costs[i := int(costs.argmin())] > allowed:
+        cost, i = min(
+            ((means[i + 1] - means[i]) ** 2 / (1 / masses[i] + 1 / masses[i + 1]), i)
+            for i in range(len(groups) - 1)
+        )
+        if cost > allowed:
             break
-        pair = slice(i, i + 2)
-        means[i], masses[i] = np.average(means[pair], weights=masses[pair]), masses[pair].sum()
-        means, masses = np.delete(means, i + 1), np.delete(masses, i + 1)
+        masses[i] += (mass := masses.pop(i + 1))
+        means[i] += (means.pop(i + 1) - means[i]) * mass / masses[i]
         groups[i] += groups.pop(i + 1)
     return groups
 
@@ -80,9 +87,8 @@ def _score(fit: ShapeFit, price: float) -> float:
     return log(max(fit.loss, fit.aim.floor)) + price * (len(fit.terms) + _LEVEL * n_listed)
 
 
-def _without(term: Product, factor: Category) -> Product:
-    return tuple(other for other in term if other != factor)
-
-
-def _sorted(term: Product) -> Product:
-    return tuple(sorted(term, key=repr))
+@lru_cache(maxsize=256)
+def _parted(term: Product, variable: int) -> tuple[Category | None, Product]:
+    """The term's levels of this variable, if it has any, and its other factors in a fixed order."""
+    own = next((f for f in term if isinstance(f, Category) and f.variable == variable), None)
+    return own, tuple(sorted((factor for factor in term if factor != own), key=repr))

@@ -19,10 +19,12 @@ from fewterms.solvers.shapes.settings import ShapeSettings
 
 # An imagined row takes this share of its values from other rows. It then moves by a share of the
 # difference between two rows, which keeps the inputs' relations, and by a little of each spread.
-_MIXED, _MOVED, _JITTER = 0.35, 0.3, 0.15
-_FARTHEST = 1.0  # standard deviations that it moves at most, in RMS over uncorrelated directions
+_MIXED, _MOVED, _JITTER = 0.35, 0.3, 0.25
+_FARTHEST = 1.5  # standard deviations that it moves at most, in RMS over uncorrelated directions
 _IMAGINED = 0.25  # for each real row
-_LEAST_IMAGINED = 256
+_LEAST_IMAGINED, _MOST_IMAGINED = 256, 512
+_LARGEST = 1e4  # its eighth power, the highest of a shape, fits in single precision
+_FARTHEST_FROM_ZERO = 256  # standard deviations; single precision then rounds off 1e-5 of one
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ class Prior:
 
 
 class ShapeRows:
-    """``X`` is ``(n_variables, n_real + n_imagined)``. Only real rows have ``y`` and weights."""
+    """``X`` is ``(n_variables, n_real + n_imagined)``. Only real rows have ``y`` and weights.
+
+    ``rounded`` has each variable in single precision, which is faster, where that is safe.
+    """
 
     def __init__(
         self, X: Floats, y: Floats, weights: Floats | None, settings: ShapeSettings
@@ -49,15 +54,24 @@ class ShapeRows:
         self.settings, self.y, self.n_real = settings, y, len(y)
         self.weights = np.ones(len(y)) if weights is None else weights / weights.mean()
         self.columns = [Column.of(v, x, v in settings.categorical) for v, x in enumerate(X)]
-        self.n_imagined = max(_LEAST_IMAGINED, int(_IMAGINED * len(y)))
+        self.n_imagined = min(max(_LEAST_IMAGINED, int(_IMAGINED * len(y))), _MOST_IMAGINED)
         self.X = np.hstack([X, _imagined(X, self.columns, self.n_imagined, settings.seed)])
+        self.rounded = [
+            x.astype(np.float32) if _fits_single(column) else x
+            for x, column in zip(self.X, self.columns, strict=True)
+        ]
+
+    def may_bend(self, column: Column) -> bool:
+        """Whether the settings let it have shapes."""
+        return self.settings.bending is None or column.variable in self.settings.bending
 
 
 class Sampled:
     """A factor on the rows, divided by ``scale``, its largest magnitude on the real ones."""
 
     def __init__(self, factor: Shape, rows: ShapeRows, dtype: type) -> None:
-        self._factor, self._x = factor, rows.X[factor.variable]
+        self._factor = factor
+        self._x = (rows.rounded if dtype is np.float32 else rows.X)[factor.variable]
         self._column = rows.columns[factor.variable]
         self._raw = factor.values(self._x)
         real = self._raw[: rows.n_real]
@@ -75,6 +89,13 @@ class Sampled:
         """The derivatives of ``values`` in each free number, by the stride."""
         gradients = zip(self._factor.gradients(self._x, self._raw), self.strides, strict=True)
         return [np.asarray(g * (stride / self.scale), self.values.dtype) for g, stride in gradients]
+
+
+def _fits_single(column: Column) -> bool:
+    """Whether single precision resolves its spread, and holds its highest and lowest powers."""
+    size = max(column.high, -column.low)
+    least = column.low if column.low > 0 else size
+    return least > 1 / _LARGEST and size < min(_LARGEST, _FARTHEST_FROM_ZERO * column.spread)
 
 
 def _imagined(X: Floats, columns: Sequence[Column], count: int, seed: int) -> Floats:

@@ -4,26 +4,24 @@ The search minimises ``log(leave-one-out error) + price * number of terms``. Eac
 terms, moves all knots, widths and exponents, and drops the terms that no longer pay.
 
 At first a term must be significant among all the candidates. If the terms then found stand far
-above that mark, they are taken for a law, which is made as plain as it can be and is trusted beyond
-the data. Otherwise the formula is an approximation. It goes on to take any term that lowers the
-error enough to be worth reading, and keeps the guards that make it behave outside the data.
+above that mark, they are taken for a law, which is made as plain as it can be and, unless it is
+noisy, is trusted beyond the data. Otherwise the formula is an approximation. It goes on to take any
+term that lowers the error enough to be worth reading, and keeps the guards that make it behave
+outside the data.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from math import log
-from typing import cast
 
 import numpy as np
 
 from fewterms.arrays import Floats
-from fewterms.formula.factors.centred import Centred
-from fewterms.formula.terms import Term
 from fewterms.solvers.shapes.anchor import Anchor
 from fewterms.solvers.shapes.fit import Product, ShapeFit
 from fewterms.solvers.shapes.grouping import regrouped
 from fewterms.solvers.shapes.ladder import ShapeLadder
-from fewterms.solvers.shapes.misfit import EVIDENT, misfits
 from fewterms.solvers.shapes.proposals import Library, best_additions
 from fewterms.solvers.shapes.rows import Prior, ShapeRows
 from fewterms.solvers.shapes.settings import ShapeSettings
@@ -35,13 +33,24 @@ from fewterms.solvers.shapes.tidying import (
     without_flat_factors,
 )
 from fewterms.solvers.shapes.tuning import pruned, tuned
+from fewterms.solvers.shapes.verdicts import (
+    is_noisy,
+    is_roundabout,
+    leaves_noise,
+    loss_without_products,
+)
 
-_WORTH_READING = 0.007  # the share of the squared error that a term must save at least
-_LENIENT = 17.0  # twice the log-likelihood that a term of an approximation must gain
-_CUT = 10.0  # the same in the end, when the evidence allows for noise that drifts
+# The prices and counts come from sweeps over 45 tables, in which each fit drew its own constants.
+_WORTH_READING = 0.017  # the share of the squared error that a term must save at least
+_LENIENT = 12.0  # twice the log-likelihood that a term of an approximation must gain
+_CROWDED = 1.5  # rows that each fitted number uses up, which raises that price on a small table
+_CUT = 12.0  # what a term must gain in the end, when the evidence allows for noise that drifts
+_CHANCE = 10.0  # what a term of an imitation gains over the law that it imitates
+_DOUBT = 17.0  # what a further term must gain to show that a noisy formula is no law
 _CLEAR = 4.0  # times the evidence that a term needs, which each term of a law has
-_MOST_TERMS = 31  # unless the user sets a limit
-_N_ADDED, _N_STEPS, _PATIENCE = 5, 1, 3  # terms and moves in a round; rounds that may gain little
+_MOST_TERMS = 38  # unless the user sets a limit
+_N_ADDED, _GROWTH = 14, 0.7  # new terms in a round: at most, and as a share of those that there are
+_FULL_ROUNDS = 2  # rounds that may end at the limit on terms
 _FLATTERY = 1.5  # a fitted number lowers the log of the RMSE by 1/n, and a chosen one by more
 _PLAIN = 0.08  # the share of the price that a linear term pays: it reads and extrapolates well
 _STALLING = 0.02  # a price, as a share of the squared error
@@ -53,6 +62,7 @@ _FAMILIES = (  # kinds of shape, and the most factors in a term
     (("power", "log"), 3),
 )
 _NEAR = 1.5  # times the loss of the first search, within which a plainer one is worth finishing
+_SLACK = 1.1  # what tuning could save of the loss of a formula that was cut into a sum
 _MOST_ROUNDS = 60
 _LONGEST_LAW = 12  # terms
 _MOST_SIMPLIFIED = 8  # terms; each factor of each is exchanged in turn, which takes a fit
@@ -84,41 +94,47 @@ def search_shapes(
     """Search X, ``(n_variables, n_rows)``. The ``hints`` are terms to try in every round."""
     search = _Search(ShapeRows(X, y, weights, settings), hints)
     fit, is_law = search.significant_terms()
-    # Greedy steps can patch a wrong first shape until it fits. With fewer kinds, or no products,
-    # there is less to patch with, and a plainer law may show.
-    for family, degree in _FAMILIES:
-        shapes = tuple(name for name in family if name in settings.shapes)
-        # A sum without products is quick to try, and its imitations are the longest.
-        short = len(fit.terms) <= _LONGEST_LAW * (2 if degree == 1 else 1)
-        precise = fit.loss < _PRECISE**2 * len(y)
-        if shapes and (_is_roundabout(fit) if is_law else short or precise):
-            limit = min(len(fit.terms) + 2, search.limit, _MOST_SIMPLIFIED)
-            narrow = replace(
-                settings, shapes=shapes, max_terms=limit, degree=min(degree, settings.degree)
-            )
-            other = _Search(ShapeRows(X, y, weights, narrow), hints if narrow.degree > 1 else ())
-            rival = other.law_within(_NEAR * fit.loss)
-            # An approximation's further terms count as real, unless they gain no more than chance.
-            price = search.strict if is_law else _CUT / len(y)
-            plainer = rival is not None and plainness(rival, price) < plainness(fit, price)
-            if rival and plainer and (is_law or _leaves_noise(rival)):
-                fit, is_law = rival, True
+    if is_law or not is_noisy(fit) or leaves_noise(fit):
+        for family, degree in _FAMILIES:
+            if (law := _plainer_law(search, fit, is_law, family, degree)) is not None:
+                fit, is_law = law, True
     return search.result(fit if is_law else search.approximation(fit), is_law)
 
 
-def _leaves_noise(fit: ShapeFit) -> bool:
-    """Whether its residuals show no shape in any input."""
-    rows = fit.aim.rows
-    X, residual = rows.X[:, : rows.n_real].T, fit.residual[: rows.n_real]
-    terms = cast("Sequence[Term]", fit.terms)
-    return fit.exact or misfits(X, residual, terms, rows.settings.categorical).max() <= EVIDENT
+def _plainer_law(
+    search: "_Search", fit: ShapeFit, is_law: bool, family: Sequence[str], degree: int
+) -> ShapeFit | None:
+    """A law of these kinds of shape and this degree that is plainer than the fit, if there is one.
+
+    Greedy steps can patch a wrong first shape until it fits. With fewer kinds, or no products,
+    there is less to patch with.
+    """
+    rows, settings = search.rows, search.rows.settings
+    price = search.strict if is_law else _CHANCE / rows.n_real
+    if is_law:
+        hopeful = is_roundabout(fit)
+    elif _is_precise(fit):
+        hopeful = True
+    elif degree == 1:  # imitations of a sum without products are the longest
+        hopeful = len(fit.terms) <= 2 * _LONGEST_LAW
+        hopeful = hopeful and log(loss_without_products(fit) / _SLACK) < plainness(fit, price)
+    else:
+        hopeful = len(fit.terms) <= _LONGEST_LAW
+    if not (hopeful and (shapes := tuple(name for name in family if name in settings.shapes))):
+        return None
+    limit = min(len(fit.terms) + 2, search.limit, _MOST_SIMPLIFIED)
+    narrow = replace(settings, shapes=shapes, max_terms=limit, degree=min(degree, settings.degree))
+    same_rows = copy(rows)
+    same_rows.settings = narrow
+    other = _Search(same_rows, search.library.hints if narrow.degree > 1 else ())
+    rival = other.law_within(_NEAR * fit.loss)
+    if rival is None or plainness(rival, price) >= plainness(fit, price):
+        return None
+    return rival if is_law or leaves_noise(rival) else None
 
 
-def _is_roundabout(law: ShapeFit) -> bool:
-    """Whether some input stands in several shapes, which one of another kind might replace."""
-    shaped = [factor.variable for factor in law.factors if not isinstance(factor, Centred)]
-    variables = [factor.variable for factor in law.factors]
-    return any(variables.count(variable) > 1 for variable in shaped)
+def _is_precise(fit: ShapeFit) -> bool:
+    return fit.loss < _PRECISE**2 * fit.aim.rows.n_real
 
 
 class _Search:
@@ -136,22 +152,28 @@ class _Search:
         self.strict = max(self.cost / rows.n_real, least)
         self.lenient = max(_LENIENT / rows.n_real, least)
         # On few rows the error is noisy from round to round, and a round costs little.
-        self.patience = _PATIENCE + (self.strict > _STALLING)
+        self.patience = 1 + (self.strict > _STALLING)
         self.firmness = 1.0
 
     def significant_terms(self) -> tuple[ShapeFit, bool]:
         """The fit of the terms that are significant among all candidates, and if it is a law."""
-        patience = 1 if self.strict > self.lenient else _PATIENCE
-        fit = self._regrouped(self.grown(self.start(), self.strict, patience), self.strict)
+        fit = self._regrouped(self.grown(self.start(), self.strict, 1), self.strict)
+        nearly_exact = len(fit.terms) <= _LONGEST_LAW and _is_precise(fit)
+        if nearly_exact and (free := self._in_double(fit)).exact:
+            return self.as_law(free), True
         ladder = ShapeLadder(fit)
         size = ladder.significant(self.cost)
         evidence = ladder.evidence[:size, size] / (size - np.arange(size))
         if size > _LONGEST_LAW or evidence.min(initial=np.inf) <= _CLEAR * self.cost:
             return fit, False
+        noisy = bool(size) and is_noisy(fit)
+        if noisy and not leaves_noise(fit):
+            return fit, False
         # On few rows the price is so high that the rounds may have stalled short of real terms.
         if size and self.strict > _STALLING and not fit.exact:
             longer = self.grown(fit, self.lenient, self.patience)
-            if ShapeLadder(longer).significant(self.cost) > size + 1:
+            cost, spare = (_DOUBT, 0) if noisy else (self.cost, 1)
+            if ShapeLadder(longer).significant(cost) > size + spare:
                 return longer, False
         return self.as_law(fit.with_terms(ladder.terms[:size])), True
 
@@ -169,7 +191,7 @@ class _Search:
             fit = self.grown(fit, self.lenient, self.patience)
         ladder = ShapeLadder(fit := without_flat_factors(fit, self.lenient))
         fit = tuned(fit.with_terms(ladder.terms[: ladder.significant(_CUT)]), 2)
-        return rounded(fit, max(0.3 / self.rows.n_real, 2e-4))
+        return rounded(fit, max(0.6 / self.rows.n_real, 2e-4))
 
     def start(self) -> ShapeFit:
         """The linear fit, less its weakest terms.
@@ -181,31 +203,32 @@ class _Search:
         fit = ShapeFit(self.anchor.aim(self.anchor.error), plain, {})
         return pruned(fit, 2 / self.rows.n_real, min(_FIRST_LINEAR, self.limit))
 
-    def grown(self, fit: ShapeFit, price: float, patience: int) -> ShapeFit:
+    def grown(self, fit: ShapeFit, least_price: float, patience: int) -> ShapeFit:
         """The best fit of some rounds, which end after ``patience`` that gain little."""
         anchor = self.anchor
-        best, lowest, misses, full = fit, self._score(fit, price), 0, 0
+        best, lowest, misses, full = fit, self._score(fit, least_price), 0, 0
         for _ in range(_MOST_ROUNDS):
+            price = self._price(least_price, len(fit.tangent.gram))
             residual = anchor.aimed_at() * fit.aim.root - fit.fitted
-            count = min(_N_ADDED, 1 + len(fit.terms) // 2)
+            count = min(_N_ADDED, 1 + int(len(fit.terms) * _GROWTH))
             if fit.exact or not (new := best_additions(fit, self.library, residual, count)):
                 break
             last = fit.tangent.left_out
             fit = self._aimed(fit.with_terms(fit.terms + new) if anchor.target.adapts else fit, new)
             plain = _PLAIN if len(fit.terms) <= self.limit else 1.0
             # After a miss, terms that may only pay together are kept, or the round would repeat.
-            fit = pruned(tuned(fit, _N_STEPS), price / 4**misses, self.limit, plain)
+            fit = pruned(tuned(fit, 1), price / 4**misses, self.limit, plain)
             fit = self._regrouped(fit, price)
             fit = with_jumps(fit, price) if len(fit.terms) <= _MOST_SIMPLIFIED else fit
             if fit.tangent.left_out < last / _LEAP and len(fit.terms) <= _LONGEST_LAW:
                 fit = self._freed(fit, price)
             anchor.learn(fit)
-            score = self._score(fit, price)
+            score = self._score(fit, least_price)
             misses = 0 if score < lowest - price / 2 else misses + 1
             full += len(fit.terms) == self.limit
             if score < lowest:
                 best, lowest = fit, score
-            if misses >= patience or full >= _PATIENCE:
+            if misses >= patience or full >= _FULL_ROUNDS:
                 break
         return best
 
@@ -214,11 +237,12 @@ class _Search:
         price = self.cost / self.rows.n_real
         for _ in range(3 if self.anchor.target.adapts else 1):
             self._adapt(fit)
-            fit = tuned(ShapeFit(self.anchor.aim(0.0, 0.0, np.float64), fit.terms, {}), 10, 1e-6)
-            fit = pruned(fit, price, self.limit)
+            fit = pruned(self._in_double(fit), price, self.limit)
         if len(fit.terms) <= _MOST_SIMPLIFIED:
             fit = tuned(simplified(fit, self.library, price), 10, 1e-6)
         fit = rounded(fit, 4 / self.rows.n_real)
+        if is_noisy(fit):
+            return fit  # its shapes stay flat beyond the data
         columns = self.rows.columns
         return fit.with_terms(
             [tuple(f.released(columns[f.variable]) for f in t) for t in fit.terms]
@@ -244,6 +268,9 @@ class _Search:
         )
         errors = target.unit * fitted, target.unit * held_out * flattery
         return Shaped(fit.terms, self._coefs(fit), None if is_law else prior, *errors)
+
+    def _in_double(self, fit: ShapeFit) -> ShapeFit:
+        return tuned(ShapeFit(self.anchor.aim(0.0, 0.0, np.float64), fit.terms, {}), 10, 1e-6)
 
     def _coefs(self, fit: ShapeFit) -> Floats:
         target = self.anchor.target
@@ -275,4 +302,9 @@ class _Search:
         return ShapeFit(self.anchor.aim(fit.tangent.left_out, self.firmness), terms, fit.factors)
 
     def _score(self, fit: ShapeFit, price: float) -> float:
+        price = self._price(price, len(fit.tangent.gram) / 2)  # about the mean of its terms'
         return log(fit.tangent.left_out + self.anchor.target.beyond) + price * len(fit.terms)
+
+    def _price(self, price: float, n_numbers: float) -> float:
+        """That of one more term in a formula that has so many numbers, or this one if higher."""
+        return max(price, self.lenient / max(1 - _CROWDED * n_numbers / self.rows.n_real, 0.25))

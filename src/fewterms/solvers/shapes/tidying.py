@@ -12,13 +12,13 @@ from fewterms.formula.factors.centred import Centred
 from fewterms.formula.factors.hinge import Hinge
 from fewterms.formula.factors.logarithm import Logarithm
 from fewterms.formula.factors.shape import Shape
-from fewterms.formula.factors.sign import Sign
 from fewterms.formula.factors.step import Step
 from fewterms.round_numbers import roundest
 from fewterms.solvers.shapes.fit import Product, ShapeFit
+from fewterms.solvers.shapes.jumps import jump_after
 from fewterms.solvers.shapes.proposals import Library
 from fewterms.solvers.shapes.settings import SHAPES
-from fewterms.solvers.shapes.tuning import pruned, tuned
+from fewterms.solvers.shapes.tuning import promised, pruned, tuned
 
 Outline: TypeAlias = tuple[tuple[type, int, int], ...]
 
@@ -26,6 +26,7 @@ _FAR = 30.0  # standard deviations from zero at which a plain input keeps a cent
 _NUMBER = 0.4  # the price of a free number, as a share of a term's
 _FLAT = 0.75  # a factor that stays above this share of its largest value does little
 _N_LOOKALIKES = 4
+_UNCURED = 0.3  # the share of an exchange's harm that one step may leave, if it is to be tuned
 
 
 def plainness(fit: ShapeFit, price: float) -> float:
@@ -53,7 +54,10 @@ def simplified(fit: ShapeFit, library: Library, price: float) -> ShapeFit:
         tried.add(_outline(term))
         others = [other for other in fit.terms if other != term]
         for variant in _variants(term, fit, library):
-            rival = tuned(fit.with_terms([*others, variant]), 2)
+            rival = fit.with_terms([*others, variant])
+            if promised(rival) > fit.loss + _UNCURED * rival.loss:
+                continue
+            rival = tuned(rival, 2)
             if rival.loss < 1.5 * max(fit.loss, fit.aim.floor):
                 rival = pruned(tuned(rival, 3), price, len(rival.terms))
                 fit = rival if plainness(rival, price) < plainness(fit, price) - 1e-9 else fit
@@ -139,9 +143,7 @@ def _jumped(fit: ShapeFit, step: Step) -> ShapeFit:
     gains = (height * (2 * left - height))[order] * step.trend
     x = x[order]
     cuts = np.flatnonzero(x[1:] > x[:-1])
-    cut = cuts[gains.cumsum()[cuts].argmin()]
-    margin = (x[cut + 1] - x[cut]) / 100
-    jump = Sign(step.variable, roundest(float(x[cut] + margin), float(x[cut + 1] - margin)))
+    jump = jump_after(step.variable, x, int(cuts[gains.cumsum()[cuts].argmin()]))
     terms = [tuple(jump if f == step else f for f in term) for term in fit.terms]
     return fit.with_terms(terms + [rest for rest in rests if rest])
 

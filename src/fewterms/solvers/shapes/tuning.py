@@ -7,6 +7,7 @@ solved for exactly. Dropping is part of a step, so the other terms adapt in the 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fewterms.formula.factors.centred import Centred
 from fewterms.solvers.shapes.fit import DAMPING, ShapeFit
@@ -57,43 +58,44 @@ def pruned(fit: ShapeFit, price: float, limit: int, plain: float = 1.0) -> Shape
 def _dispensable(fit: ShapeFit, price: float, limit: int, plain: float) -> list[int]:
     """The terms to drop in turn, by their coefficients' positions."""
     tangent = fit.tangent
-    inverse = tangent.whitened(tangent.damped(DAMPING))
-    covariance = inverse.T @ inverse
-    numbers = np.append(fit.coefs, np.zeros(len(inverse) - len(fit.coefs)))
-    left, dropped = list(range(1, tangent.n_coefs)), []
     # Each term's own numbers are padded to one length with those of a unit matrix.
-    width, size = max(map(len, tangent.owned)), len(numbers)
+    width, size = max(map(len, tangent.owned)), len(tangent.gram)
     places = np.array([[*own, *range(size, size + width - len(own))] for own in tangent.owned])
-    padded = np.eye(size + width)
-    padded[:size, :size] = covariance
-    numbers = np.append(numbers, np.zeros(width))
+    covariance, numbers = np.eye(size + width), np.zeros(size + width)
+    covariance[:size, :size] = tangent.inverse.T @ tangent.inverse
+    numbers[: tangent.n_coefs] = fit.coefs
     linear = [len(term) == 1 and isinstance(term[0], Centred) for term in [(), *fit.terms]]
-    shares = np.where(linear, plain, 1.0)
+    units = np.where(linear, plain, 1.0) * max(fit.loss, fit.aim.floor)
+    left, dropped = list(range(1, tangent.n_coefs)), []
     while left:
         own = places[left]
-        solved = np.linalg.solve(padded[own[:, :, None], own[:, None]], numbers[own, None])[..., 0]
-        losses = np.vecdot(solved, numbers[own]) / max(fit.loss, fit.aim.floor) / shares[left]
+        blocks, moved = covariance[own[:, :, None], own[:, None]], numbers[own]
+        losses = np.vecdot(np.linalg.solve(blocks, moved[..., None])[..., 0], moved) / units[left]
         weakest = int(losses.argmin())
         if losses[weakest] > price and len(left) <= limit:
             break
-        gone = tangent.owned[left[weakest]]
-        across = np.linalg.solve(padded[np.ix_(gone, gone)], padded[gone])
-        numbers = numbers - numbers[gone] @ across
-        padded -= padded[gone].T @ across
+        gone = covariance[tangent.owned[left[weakest]]]
+        across = lapack.dgesv(blocks[weakest, : len(gone), : len(gone)], gone)[2]
+        numbers -= moved[weakest, : len(gone)] @ across
+        covariance -= gone.T @ across
         dropped.append(left.pop(weakest))
     return dropped
+
+
+def promised(fit: ShapeFit) -> float:
+    """The loss after one step, if the formula were linear in all its numbers."""
+    explained = fit.tangent.inverse @ fit.tangent.slopes
+    return fit.loss - float(explained @ explained)
 
 
 def _stepped(fit: ShapeFit, damping: float, dropped: Sequence[int], enough: float) -> ShapeFit:
     """The fit after one step, without the terms whose coefficients are at ``dropped``."""
     tangent, rows = fit.tangent, fit.aim.rows
-    gram = tangent.damped(damping)
-    slopes = (tangent.jacobian @ fit.residual.astype(tangent.jacobian.dtype)).astype(np.float64)
-    slopes[: tangent.n_coefs] = 0  # the coefficients are at their best
+    gram, slopes = tangent.damped(damping), tangent.slopes.copy()
     if gone := [place for j in dropped for place in tangent.owned[j]]:
         slopes += gram[:, dropped] @ fit.coefs[dropped]
         gram[gone] = gram[:, gone] = slopes[gone] = 0
-    inverse = tangent.whitened(gram)
+    inverse = tangent.whitened(gram) if gone or damping != DAMPING else tangent.inverse
     steps = (inverse @ slopes @ inverse).clip(-_LONGEST, _LONGEST)
     # A move too small to matter is skipped, and the factor's values are then reused.
     matters = (steps**2 * gram.diagonal() > enough * fit.loss / len(steps)).tolist()
