@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ SHUFFLED = ["airfoil", "concrete", "tower", "flow_stress", "friction", "battery"
 SHUFFLED += ["pipe_friction", "heating_load", "yacht", "nox", "co"]
 LOGS = ["wind", "chiller", "steel", "building"]
 SEEDS = range(3)
+OTHER_STATES = range(10, 16)
 
 EARTH = """
 suppressMessages(library(earth))
@@ -54,9 +56,11 @@ def with_dummies(frame):
 # predictions, its seconds and its number of terms.
 
 
-def ours(frame, train, test, runs):
+def ours(frame, train, test, runs, random_state=None):
     rows = frame.iloc[train]
-    taken, model = best_of(lambda: ft.FormulaRegressor().fit(rows, "y"), runs)
+    taken, model = best_of(
+        lambda: ft.FormulaRegressor(random_state=random_state).fit(rows, "y"), runs
+    )
     return model.predict(frame.iloc[test]), taken, len(model.terms_)
 
 
@@ -102,6 +106,20 @@ def measured(method, frame, seed):
     return np.sqrt(np.mean(np.square(predicted - frame.y.to_numpy()[test]))), taken, n_terms
 
 
+def other_states(frames, mars_errors, linear_later):
+    """How far the figures move with the search's own seed."""
+    shares, worst = [], []
+    for state in OTHER_STATES:
+        method = partial(ours, random_state=state)
+        errors = [[measured(method, frames[name], seed)[0] for seed in SEEDS] for name in SHUFFLED]
+        shares.append(np.exp(np.log(np.mean(errors, axis=1) / mars_errors).mean()))
+        later = [measured(method, frame, None)[0] for frame in frames.values()]
+        worst.append((later / linear_later).max())
+    for work, values in ("random rows", shares), ("worst later error", worst):
+        spread = f"{np.mean(values):.3f} ({min(values):.2f} to {max(values):.2f})"
+        row(f"With {len(values)} other values of `random_state`: {work}", spread)
+
+
 def main():
     if not has_data():
         return
@@ -145,6 +163,8 @@ def main():
     row("Terms, on average", f"{n_terms['fewterms']:.1f}", peers)
     worst = max((each["fewterms"] / each["Linear"]).max() for each in (errors, later))
     row("Worst error, as a share of the linear fit's", f"{worst:.2f}")
+    if "MARS" in methods:
+        other_states(frames, errors["MARS"], later["Linear"])
     taken = {label: figures[:, 0, 1].sum() for label, figures in random.items()}
     earth = {"earth": taken["MARS"]} if "MARS" in methods else {}
     race("All fits to random rows, one seed", taken["fewterms"], earth)
