@@ -46,7 +46,9 @@ def test_a_planted_shape_is_found_with_round_numbers_and_holds_beyond_the_data(r
     assert rms(model.predict(beyond) - law(beyond)) < 0.01 * law(beyond).std()
 
 
-def test_a_power_beside_a_hinge_and_a_category_is_one_plain_term(rng):
+@pytest.mark.parametrize("seed", range(4))
+def test_a_power_beside_a_hinge_and_a_category_is_one_plain_term(seed):
+    rng = np.random.default_rng(seed)
     frame = table(rng, lambda t: 6 * np.maximum(0, t.a - 4) + 0.02 * (t.b + 5) ** 3, 0.01, 3000)
     frame = frame.assign(b=frame.b + 5, mode=rng.choice(["boost", "usual"], 3000))
     frame["y"] += 9 * (frame["mode"] == "boost")

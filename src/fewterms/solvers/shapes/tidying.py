@@ -11,12 +11,14 @@ from fewterms.formula.factors.absolute import Absolute
 from fewterms.formula.factors.centred import Centred
 from fewterms.formula.factors.hinge import Hinge
 from fewterms.formula.factors.logarithm import Logarithm
+from fewterms.formula.factors.power import Power
 from fewterms.formula.factors.shape import Shape
 from fewterms.formula.factors.step import Step
 from fewterms.round_numbers import roundest
 from fewterms.solvers.shapes.fit import Product, ShapeFit
 from fewterms.solvers.shapes.jumps import jump_after
 from fewterms.solvers.shapes.proposals import Library
+from fewterms.solvers.shapes.rows import ShapeRows
 from fewterms.solvers.shapes.settings import SHAPES
 from fewterms.solvers.shapes.tuning import promised, pruned, tuned
 
@@ -76,10 +78,19 @@ def _merged(fit: ShapeFit, library: Library, price: float) -> ShapeFit:
             own = [tuple(f for f in fit.terms[j] if f.variable == variable) for j in group]
             effect = fit.coefs[1:][group] @ (fit.products(own) / fit.aim.root)[:, :n_real]
             alike = library.lookalikes(variable, effect, centred=not rest)[: 2 * _N_LOOKALIKES]
+            alike += _narrow_powers(fit.aim.rows, variable)
             others = [term for j, term in enumerate(fit.terms) if j not in group]
             rivals = [tuned(fit.with_terms([*others, (*rest, factor)]), 5) for factor in alike]
             fit = min([fit, *rivals], key=lambda each: plainness(each, price))
     return fit
+
+
+def _narrow_powers(rows: ShapeRows, variable: int) -> list[Shape]:
+    """Powers of an input whose range is too narrow for the library to hold any."""
+    column = rows.columns[variable]
+    if column.low <= 0 or column.spans_ratios or "power" not in rows.settings.shapes:
+        return []
+    return [Power(variable, a, low=column.positive_floor).limited(column) for a in (2.5, -1.0)]
 
 
 def without_flat_factors(fit: ShapeFit, price: float) -> ShapeFit:
