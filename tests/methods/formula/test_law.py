@@ -103,6 +103,7 @@ def test_weights_spikes_and_gaps_leave_the_law(rng, frame):
         ft.FormulaRegressor().fit(gappy, "y"),
     ):
         assert model.terms_ == ["E*s", "s"]
+        assert model.model_.equations[0].bounds == (None, None)
         np.testing.assert_allclose(model.predict(frame), rate(frame), rtol=0.01)
 
 

@@ -151,7 +151,9 @@ class Contender:
         terms, given = list(coefs)[1:], np.array(list(coefs.values()))
         usable = sample.rows(np.isfinite(given @ _values(terms, sample)))
         candidate, bounds = _candidate(terms, given, usable), self.settings.bounds
-        bounds = bounds_for(candidate, usable, bounds) if candidate.is_rough else bounds
+        # Under a robust loss the sample's error is mostly spikes, which say nothing of the law.
+        if candidate.is_rough and not self.settings.robust:
+            bounds = bounds_for(candidate, usable, bounds)
         restraint = _restraint(given, bounds, sample)
         fitted = fit_terms(design, terms, usable, self.settings.robust, given, restraint, in_time)
         known = {
