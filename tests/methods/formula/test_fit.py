@@ -295,3 +295,10 @@ def test_sweeps_whose_values_never_repeat_are_not_taken_for_a_drift(rng):
     X = np.column_stack([size, speed])
     assert not in_time_order(X, y)
     assert ft.PolynomialRegressor().fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_settings_that_differ_by_rounding_alone_leave_the_search_intact(rng):
+    frame = table(rng, SHAPED["max(0, a - 6.5)"])
+    frame["c"] = rng.choice([0.1, 0.2, 0.3, 0.1 + 0.2], len(frame))
+    assert "max(0, a - 6.5)" in ft.FormulaRegressor().fit(frame, "y").terms_

@@ -53,7 +53,8 @@ class Library:
             x = rows.rounded[self.factors[start].variable]
             values = np.array([factor.values(x) for factor in self.factors[start:stop]])
             real = values[:, : rows.n_real]
-            scales = np.maximum(real.max(axis=1), -real.min(axis=1)) + 1e-300
+            scales = np.maximum(real.max(axis=1), -real.min(axis=1))
+            scales[scales == 0] = 1  # a hinge between two values that round alike
             np.multiply(values, 1 / scales[:, None], out=self.values[start:stop])
         # This rounds tiny values to zero. Their products would be subnormal, and so very slow.
         self.values += 1
